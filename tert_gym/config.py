@@ -1,0 +1,147 @@
+"""The environment options: their defaults, and the checks that they pass before anything is built."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+
+from tert_gym.backends import BACKENDS
+from tert_gym.state import Dynamics
+from tert_gym.terrain import MAX_DIFFICULTY, ROUGH_TERRAINS, TERRAINS
+
+Range = tuple[float, float]
+NumberOrRange = float | Sequence[float]
+
+# Table III of the Terrain Transformer paper.
+RANDOMIZATION: dict[str, dict[str, Range]] = {
+    "train": {"friction": (0.5, 1.25), "added_mass": (0, 5), "kp": (45, 65), "kd": (0.7, 0.9)},
+    "test": {"friction": (0.1, 2.0), "added_mass": (0, 7), "kp": (40, 70), "kd": (0.6, 1.0)},
+    "off": {"friction": (1, 1), "added_mass": (0, 0), "kp": (55, 55), "kd": (0.8, 0.8)},
+}
+DYNAMICS_LIMITS: dict[str, Range] = {"friction": (0.01, 5), "added_mass": (-4, 50), "kp": (0, 500), "kd": (0, 5)}
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keyword arguments of `gym.make` and `gym.make_vec`; docs/environments.md describes each."""
+
+    terrain: str | Mapping[str, float] = "mixed"
+    backend: str = "mujoco"
+    difficulty: float | None = None
+    curriculum: bool = False
+    randomize: str = "train"
+    friction: NumberOrRange | None = None
+    added_mass: NumberOrRange | None = None
+    kp: NumberOrRange | None = None
+    kd: NumberOrRange | None = None
+    command: Sequence[NumberOrRange] = (0.4, 0.0, 0.0)
+    command_steps: int = 500
+    stand_probability: float = 0.0
+    straight_probability: float = 0.0
+    privileged: bool = False
+    sensor_noise: bool = False
+    pushes: bool = False
+    relative_noise: float = 0.0
+    action_limit: float = 4.0
+    start_x: NumberOrRange = (-1.0, 1.0)
+    end_on_crossing: bool = False
+    threads: int | None = None
+    render_mode: str | None = None
+
+    @classmethod
+    def parse(cls, options: Mapping[str, Any]) -> Self:
+        for name in options:
+            check_choice("option", name, [field.name for field in fields(cls)])
+        return cls(**options)
+
+    def __post_init__(self) -> None:
+        check_choice("backend", self.backend, BACKENDS)
+        check_choice("randomize", self.randomize, RANDOMIZATION)
+        check_choice("render_mode", self.render_mode, (None, "rgb_array", "human"))
+        for name in ("curriculum", "privileged", "sensor_noise", "pushes", "end_on_crossing"):
+            check_choice(name, getattr(self, name), (False, True))
+        if self.difficulty is not None:
+            check_number("difficulty", self.difficulty, 0, MAX_DIFFICULTY)
+        if self.threads is not None:
+            check_integer("threads", self.threads, 1, 1024)
+        check_integer("command_steps", self.command_steps, 1, math.inf)
+        check_number("stand_probability", self.stand_probability, 0, 1)
+        check_number("straight_probability", self.straight_probability, 0, 1)
+        check_number("relative_noise", self.relative_noise, 0, 10)
+        check_number("action_limit", self.action_limit, 0.01, 100)
+        self.terrain_shares()
+        self.dynamics_ranges()
+        self.command_ranges()
+        self.start_range()
+
+    def terrain_shares(self) -> dict[str, float]:
+        """The probability of each terrain that may be drawn."""
+        if isinstance(self.terrain, Mapping):
+            weights = dict(self.terrain)
+        else:
+            check_choice("terrain", self.terrain, (*TERRAINS, "mixed"))
+            weights = dict.fromkeys(ROUGH_TERRAINS if self.terrain == "mixed" else [self.terrain], 1.0)
+        for name, weight in weights.items():
+            check_choice("terrain", name, TERRAINS)
+            check_number(f"the weight of terrain {name!r}", weight, 0, math.inf)
+        if (total := sum(weights.values())) == 0:
+            raise ValueError(f"terrain={self.terrain!r} has nothing to draw; give one terrain a weight above 0")
+        return {name: weight / total for name, weight in weights.items()}
+
+    def dynamics_ranges(self) -> np.ndarray:
+        """(4, 2) low and high of each field of `Dynamics`."""
+        ranges = dict(RANDOMIZATION[self.randomize])
+        for name in ranges:
+            if (given := getattr(self, name)) is not None:
+                ranges[name] = _as_range(name, given, *DYNAMICS_LIMITS[name])
+        return np.array([ranges[name] for name in Dynamics._fields], dtype=float)
+
+    def command_ranges(self) -> np.ndarray:
+        """(3, 2) low and high of forward speed, sideways speed and yaw rate."""
+        if not _is_sequence(self.command, 3):
+            raise ValueError(
+                f"command={self.command!r} needs three entries (forward, sideways, yaw rate), "
+                "each a number or a (low, high) range"
+            )
+        return np.array([_as_range(f"command[{axis}]", entry, -10, 10) for axis, entry in enumerate(self.command)])
+
+    def start_range(self) -> Range:
+        return _as_range("start_x", self.start_x, -4, 4)
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    if isinstance(value, np.ndarray) or value not in list(choices):
+        raise ValueError(f"unknown {name} {value!r}; choose from {', '.join(map(repr, choices))}")
+
+
+def check_number(name: str, value: Any, low: float, high: float) -> None:
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    if not (is_number and low <= value <= high):
+        raise ValueError(f"{name} must be a number {_span(low, high)}, not {value!r}")
+
+
+def check_integer(name: str, value: Any, low: int, high: float) -> None:
+    if not (isinstance(value, Integral) and not isinstance(value, bool) and low <= int(value) <= high):
+        raise ValueError(f"{name} must be a whole number {_span(low, high)}, not {value!r}")
+
+
+def _span(low: float, high: float) -> str:
+    return f"of at least {low}" if high == math.inf else f"from {low} to {high}"
+
+
+def _is_sequence(value: Any, length: int) -> bool:
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    return isinstance(value, list | tuple) and len(value) == length
+
+
+def _as_range(name: str, value: Any, least: float, most: float) -> Range:
+    low, high = value if _is_sequence(value, 2) else (value, value)
+    for end in (low, high):
+        check_number(f"{name}, or each end of its (low, high) range,", end, least, most)
+    if low > high:
+        raise ValueError(f"{name}={value!r} is reversed; write it as ({high}, {low})")
+    return float(low), float(high)

@@ -1,0 +1,64 @@
+"""The Gymnasium adapter for one robot: a batch of one."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from tert_gym.config import Options
+from tert_gym.observations import Observation, select
+from tert_gym.robot import CONTROL_DT
+from tert_gym.task import Task, check_actions
+
+
+class A1Env(gymnasium.Env[Observation, np.ndarray]):
+    """A Unitree A1 that follows a velocity command over rough ground.
+
+    The action is 12 joint target offsets, and the observation legged_gym's 48 values, or a `Dict` with
+    `privileged=True`. A step lasts 20 ms, and the episode terminates when the trunk touches the ground.
+    docs/environments.md has the tables of observations, rewards and options.
+    """
+
+    metadata = {"render_modes": ["rgb_array", "human"], "render_fps": round(1 / CONTROL_DT)}
+
+    def __init__(self, **options: Any) -> None:
+        self.task = Task(1, Options.parse(options))
+        self.observation_space = self.task.observation_space
+        self.action_space = self.task.action_space
+        self.render_mode = self.task.options.render_mode
+        self._given_rng: np.random.Generator | None = None
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        if options:
+            raise ValueError(f"reset takes no options, but got {list(options)}; pass options to gym.make")
+        super().reset(seed=seed)
+        if self.np_random is not self._given_rng:
+            self._given_rng = self.np_random
+            self.task.seed(0, self.np_random)
+        observation, info = self.task.reset()
+        self._show()
+        return select(observation, 0), split_info(info)[0]
+
+    def step(self, action: np.ndarray) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        result = self.task.step(check_actions(action, (12,))[None])
+        self._show()
+        ended = bool(result.terminated[0]), bool(result.truncated[0])
+        return select(result.observation, 0), float(result.reward[0]), *ended, split_info(result.info)[0]
+
+    def render(self) -> Any:
+        return self.task.render()
+
+    def close(self) -> None:
+        self.task.close()
+
+    def _show(self) -> None:
+        if self.render_mode == "human":
+            self.task.render()
+
+
+def split_info(info: dict[str, np.ndarray]) -> list[dict[str, Any]]:
+    """A batch's info as one dictionary per robot, with plain Python scalars."""
+    columns = [value.tolist() if value.ndim == 1 else list(value) for value in info.values()]
+    return [dict(zip(info, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -1,0 +1,150 @@
+"""What a policy sees: legged_gym's 48 proprioceptive values, and the teacher's privileged ones."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from tert_gym import robot
+from tert_gym.config import DYNAMICS_LIMITS, Options
+from tert_gym.ground import Ground
+from tert_gym.state import Snapshot
+
+Observation = np.ndarray | dict[str, np.ndarray]
+
+
+class Term(NamedTuple):
+    size: int
+    scale: float | tuple[float, ...]
+    noise: float  # half width of the sensor noise, before scaling
+
+
+PROPRIO_TERMS = {
+    "linear_velocity": Term(3, 2.0, 0.1),
+    "angular_velocity": Term(3, 0.25, 0.2),
+    "gravity": Term(3, 1.0, 0.05),
+    "command": Term(3, (2.0, 2.0, 0.25), 0.0),
+    "joint_offsets": Term(12, 1.0, 0.01),
+    "joint_velocities": Term(12, 0.05, 1.5),
+    "last_action": Term(12, 1.0, 0.0),
+}
+PROPRIO_SCALE = np.concatenate([np.broadcast_to(term.scale, term.size) for term in PROPRIO_TERMS.values()])
+_PROPRIO_NOISE = (PROPRIO_SCALE * [t.noise for t in PROPRIO_TERMS.values() for _ in range(t.size)]).astype(np.float32)
+
+# Offsets in metres, in the heading frame: the world frame turned by the robot's yaw.
+SCAN_POINTS = np.array([(x / 10, y / 10) for x in range(-8, 9) for y in range(-5, 6)], dtype=np.float32)
+FOOT_SCAN_POINTS = np.array(
+    [(0, 0), (0.05, 0), (0.1, 0), (0.15, 0), (0.2, 0), (0.3, 0), (-0.06, 0), (0, 0.08), (0, -0.08)],
+    dtype=np.float32,
+)
+SCAN_SCALE, _SCAN_OFFSET, _SCAN_NOISE = 5.0, 0.5, 0.1
+_CLIP, _MAX_FORCE, _MAX_TIMER = 100.0, 10_000.0, 1.0
+
+
+def observation_space(privileged: bool) -> spaces.Box | spaces.Dict:
+    proprio = spaces.Box(-_CLIP, _CLIP, PROPRIO_SCALE.shape)
+    if not privileged:
+        return proprio
+    dynamics_low, dynamics_high = np.array(list(DYNAMICS_LIMITS.values()), dtype=np.float32).T
+    return spaces.Dict(
+        proprio=proprio,
+        height_scan=spaces.Box(-_CLIP, _CLIP, (len(SCAN_POINTS),)),
+        contact_forces=spaces.Box(-_MAX_FORCE, _MAX_FORCE, (12,)),
+        dynamics=spaces.Box(dynamics_low, dynamics_high),
+        foot_scan=spaces.Box(-1.0, 1.0, (4 * len(FOOT_SCAN_POINTS),)),
+        foot_timers=spaces.Box(0.0, _MAX_TIMER, (8,)),
+        limb_contacts=spaces.Box(0.0, 1.0, (len(robot.LIMB_NAMES),)),
+    )
+
+
+def proprio(state: Snapshot, command: np.ndarray, last_action: np.ndarray) -> np.ndarray:
+    """(n, 48) in the order and scales of PROPRIO_TERMS."""
+    values = {
+        "linear_velocity": state.linear_velocity_b,
+        "angular_velocity": state.angular_velocity_b,
+        "gravity": state.gravity_b,
+        "command": command,
+        "joint_offsets": state.joint_angles - robot.DEFAULT_POSE,
+        "joint_velocities": state.joint_velocities,
+        "last_action": last_action,
+    }
+    scaled = np.concatenate([values[name] for name in PROPRIO_TERMS], axis=1, dtype=np.float32)
+    scaled *= PROPRIO_SCALE.astype(np.float32)
+    return scaled.clip(-_CLIP, _CLIP, out=scaled)
+
+
+def privileged(
+    state: Snapshot, ground: Ground, robots: np.ndarray, dynamics: np.ndarray, foot_timers: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Every key of the privileged observation but `proprio`, each (n, size)."""
+    n = len(robots)
+    cos, sin = np.cos(state.heading).astype(np.float32), np.sin(state.heading).astype(np.float32)
+    # One matrix product moves the points of the base and of all four feet into the world.
+    origins = np.concatenate([state.position[:, None], state.foot_positions_w], axis=1, dtype=np.float32)
+    x = np.column_stack([cos, -sin, origins[..., 0]]) @ _POINT_MATRIX
+    y = np.column_stack([sin, cos, origins[..., 1]]) @ _POINT_MATRIX
+    heights = ground.heights(robots, x, y)
+
+    scan = origins[:, :1, 2] - _SCAN_OFFSET - heights[:, : len(SCAN_POINTS)]
+    scan.clip(-1, 1, out=scan)
+    scan *= SCAN_SCALE
+    soles = np.repeat(origins[:, 1:, 2] - robot.FOOT_RADIUS, len(FOOT_SCAN_POINTS), axis=1)
+    fx, fy, fz = state.foot_forces_w.transpose(2, 1, 0)
+    forces = np.array([cos * fx + sin * fy, cos * fy - sin * fx, fz], dtype=np.float32).T.reshape(n, 12)
+    return {
+        "height_scan": scan,
+        "contact_forces": forces.clip(-_MAX_FORCE, _MAX_FORCE),
+        "dynamics": dynamics.astype(np.float32),
+        "foot_scan": (soles - heights[:, len(SCAN_POINTS) :]).clip(-1, 1),
+        "foot_timers": np.minimum(foot_timers, _MAX_TIMER, dtype=np.float32),
+        "limb_contacts": state.limb_contacts.astype(np.float32),
+    }
+
+
+def _point_matrix() -> np.ndarray:
+    """(7, points): each point's x and y offset, then a one-hot choice of its origin."""
+    offsets = np.vstack([SCAN_POINTS, np.tile(FOOT_SCAN_POINTS, (4, 1))])
+    origin = np.repeat(np.arange(5), [len(SCAN_POINTS), *[len(FOOT_SCAN_POINTS)] * 4])
+    return np.vstack([offsets.T, np.eye(5)[origin].T]).astype(np.float32)
+
+
+_POINT_MATRIX = _point_matrix()
+
+
+def add_noise(values: dict[str, np.ndarray], options: Options, rngs: Sequence[np.random.Generator]) -> None:
+    """Disturb `proprio` and `height_scan` in place, row i from `rngs[i]`."""
+    if not (options.sensor_noise or options.relative_noise):
+        return
+    own = values["proprio"]
+    if options.relative_noise:
+        own *= 1 + options.relative_noise * _uniform(rngs, own.shape[1])
+    if options.sensor_noise:
+        scan = values.get("height_scan")
+        noise = _uniform(rngs, own.shape[1] + (0 if scan is None else scan.shape[1]))
+        own += _PROPRIO_NOISE * noise[:, : own.shape[1]]
+        if scan is not None:
+            scan += SCAN_SCALE * _SCAN_NOISE * noise[:, own.shape[1] :]
+    own.clip(-_CLIP, _CLIP, out=own)
+
+
+def _uniform(rngs: Sequence[np.random.Generator], size: int) -> np.ndarray:
+    """(n, size) in [-1, 1). Four 16-bit draws per raw word make this a third of the cost of `random`."""
+    words = np.concatenate([rng.bit_generator.random_raw(-(-size // 4)) for rng in rngs])
+    return words.view(np.int16).reshape(len(rngs), -1)[:, :size] * np.float32(2**-15)
+
+
+def select(observation: Observation, index: int | np.ndarray) -> Observation:
+    """A copy of some rows of a batch."""
+    if isinstance(observation, dict):
+        return {key: np.take(value, index, axis=0) for key, value in observation.items()}
+    return np.take(observation, index, axis=0)
+
+
+def overwrite(observation: Observation, robots: np.ndarray, rows: Observation) -> None:
+    """Replace some rows of a batch in place."""
+    if isinstance(observation, dict):
+        for key, value in observation.items():
+            value[robots] = rows[key]
+    else:
+        observation[robots] = rows
