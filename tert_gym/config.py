@@ -21,7 +21,7 @@ RANDOMIZATION: dict[str, dict[str, Range]] = {
     "test": {"friction": (0.1, 2.0), "added_mass": (0, 7), "kp": (40, 70), "kd": (0.6, 1.0)},
     "off": {"friction": (1, 1), "added_mass": (0, 0), "kp": (55, 55), "kd": (0.8, 0.8)},
 }
-DYNAMICS_LIMITS: dict[str, Range] = {"friction": (0.01, 5), "added_mass": (-4, 50), "kp": (0, 500), "kd": (0, 5)}
+DYNAMICS_LIMITS: dict[str, Range] = {"friction": (0.01, 5), "added_mass": (-2, 50), "kp": (0, 500), "kd": (0, 5)}
 
 
 @dataclass(frozen=True)

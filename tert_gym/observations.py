@@ -38,6 +38,8 @@ FOOT_SCAN_POINTS = np.array(
     [(0, 0), (0.05, 0), (0.1, 0), (0.15, 0), (0.2, 0), (0.3, 0), (-0.06, 0), (0, 0.08), (0, -0.08)],
     dtype=np.float32,
 )
+_OFFSET_X, _OFFSET_Y = np.vstack([SCAN_POINTS, *[FOOT_SCAN_POINTS] * 4]).T.copy()
+_POINTS_PER_ORIGIN = [len(SCAN_POINTS), *[len(FOOT_SCAN_POINTS)] * 4]  # the base, then each foot
 SCAN_SCALE, _SCAN_OFFSET, _SCAN_NOISE = 5.0, 0.5, 0.1
 _CLIP, _MAX_FORCE, _MAX_TIMER = 100.0, 10_000.0, 1.0
 
@@ -80,10 +82,11 @@ def privileged(
     """Every key of the privileged observation but `proprio`, each (n, size)."""
     n = len(robots)
     cos, sin = np.cos(state.heading).astype(np.float32), np.sin(state.heading).astype(np.float32)
-    # One matrix product moves the points of the base and of all four feet into the world.
     origins = np.concatenate([state.position[:, None], state.foot_positions_w], axis=1, dtype=np.float32)
-    x = np.column_stack([cos, -sin, origins[..., 0]]) @ _POINT_MATRIX
-    y = np.column_stack([sin, cos, origins[..., 1]]) @ _POINT_MATRIX
+    x, y = (np.repeat(origins[..., axis], _POINTS_PER_ORIGIN, axis=1) for axis in (0, 1))
+    # No matrix product here: BLAS threads keep spinning after it, and take a core from the physics.
+    x += cos[:, None] * _OFFSET_X - sin[:, None] * _OFFSET_Y
+    y += sin[:, None] * _OFFSET_X + cos[:, None] * _OFFSET_Y
     heights = ground.heights(robots, x, y)
 
     scan = origins[:, :1, 2] - _SCAN_OFFSET - heights[:, : len(SCAN_POINTS)]
@@ -100,16 +103,6 @@ def privileged(
         "foot_timers": np.minimum(foot_timers, _MAX_TIMER, dtype=np.float32),
         "limb_contacts": state.limb_contacts.astype(np.float32),
     }
-
-
-def _point_matrix() -> np.ndarray:
-    """(7, points): each point's x and y offset, then a one-hot choice of its origin."""
-    offsets = np.vstack([SCAN_POINTS, np.tile(FOOT_SCAN_POINTS, (4, 1))])
-    origin = np.repeat(np.arange(5), [len(SCAN_POINTS), *[len(FOOT_SCAN_POINTS)] * 4])
-    return np.vstack([offsets.T, np.eye(5)[origin].T]).astype(np.float32)
-
-
-_POINT_MATRIX = _point_matrix()
 
 
 def add_noise(values: dict[str, np.ndarray], options: Options, rngs: Sequence[np.random.Generator]) -> None:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from tert_gym.rendering import Camera
 
 _PUSH_INTERVAL = 750  # steps
+_MAX_FRAMES = 16
 
 
 @dataclass(frozen=True)
@@ -169,6 +170,13 @@ class Task:
 
             self._camera = Camera(window=self.options.render_mode == "human")
         return self._camera.draw(self.tiles[index], self.state.rows(np.array([index])))
+
+    def render_batch(self) -> tuple[Any, ...] | None:
+        """An image of each robot, up to the first 16. A window shows the first robot."""
+        if self.options.render_mode != "rgb_array":
+            self.render()
+            return None
+        return tuple(self.render(index) for index in range(min(self.count, _MAX_FRAMES)))
 
     @property
     def window_closed(self) -> bool:

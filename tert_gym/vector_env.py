@@ -15,8 +15,6 @@ from tert_gym.env import A1Env
 from tert_gym.observations import Observation, overwrite, select
 from tert_gym.task import Task
 
-_MAX_FRAMES = 16
-
 
 class A1VectorEnv(VectorEnv):
     """Many `A1Env` robots in one simulator call. With the same seed it gives what `SyncVectorEnv` gives."""
@@ -97,11 +95,7 @@ class A1VectorEnv(VectorEnv):
         return self._finish(), reward, terminated, truncated, info
 
     def render(self) -> tuple[Any, ...] | None:
-        """An image of each robot, up to the first 16. A window shows the first robot."""
-        if self.render_mode != "rgb_array":
-            self.task.render()
-            return None
-        return tuple(self.task.render(index) for index in range(min(self.num_envs, _MAX_FRAMES)))
+        return self.task.render_batch()
 
     def close_extras(self, **kwargs: Any) -> None:
         self.task.close()

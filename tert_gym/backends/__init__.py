@@ -29,7 +29,7 @@ class Engine(NamedTuple):
     max_robots: int
 
 
-BACKENDS = {"mujoco": Engine("MujocoBackend", 16_384), "pybullet": Engine("PybulletBackend", 512)}
+BACKENDS = {"mujoco": Engine("MujocoBackend", 16_384), "pybullet": Engine("PybulletBackend", 256)}
 
 
 def make_backend(name: str, count: int, threads: int | None = None) -> Backend:

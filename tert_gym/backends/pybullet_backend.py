@@ -1,5 +1,6 @@
 """PyBullet: one world per robot, rebuilt at each reset so that nothing of an episode survives it."""
 
+import math
 import tempfile
 import weakref
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ import numpy as np
 
 from tert_gym import robot
 from tert_gym.backends.urdf import robot_urdf
-from tert_gym.state import Placement, Snapshot, rotation_matrices
+from tert_gym.state import Dynamics, Placement, Snapshot, rotation_matrices
 from tert_gym.terrain import NODE_SPACING, NODES, Tile
 
 try:
@@ -63,6 +64,15 @@ class PybulletBackend:
         self._folder.cleanup()
 
 
+def _substeps(dynamics: Dynamics) -> int:
+    """Physics steps per control step: 8 at the usual gains, and more for stiffer ones.
+
+    With 4, a fast foot passes through Bullet's height fields, which have no thickness, and explicit PD control
+    shakes the trunk once kd nears 1.
+    """
+    return robot.SUBSTEPS * max(2, math.ceil((dynamics.kd + dynamics.kp * robot.PHYSICS_DT / 4) / 0.6))
+
+
 class World:
     """One robot on one tile, in a physics client of its own."""
 
@@ -75,10 +85,11 @@ class World:
 
     def place(self, placement: Placement) -> None:
         client = self.client
+        self._substeps = _substeps(placement.dynamics)
         pybullet.resetSimulation(physicsClientId=client)
         pybullet.setGravity(0, 0, -robot.GRAVITY, physicsClientId=client)
         pybullet.setPhysicsEngineParameter(
-            fixedTimeStep=robot.PHYSICS_DT,
+            fixedTimeStep=robot.CONTROL_DT / self._substeps,
             deterministicOverlappingPairs=True,
             enableFileCaching=False,
             physicsClientId=client,
@@ -88,10 +99,10 @@ class World:
 
     def step(self, targets: np.ndarray) -> tuple:
         client, body, joints = self.client, self.body, self._joints
-        for _ in range(robot.SUBSTEPS):
+        for _ in range(self._substeps):
             angles, speeds = self._joint_state()
             torques = self._kp * (targets - angles) - self._kd * speeds
-            torques = torques.clip(-robot.TORQUE_LIMIT, robot.TORQUE_LIMIT)
+            torques = np.minimum(np.maximum(torques, -robot.TORQUE_LIMIT), robot.TORQUE_LIMIT)
             pybullet.setJointMotorControlArray(
                 body, joints, pybullet.TORQUE_CONTROL, forces=torques.tolist(), physicsClientId=client
             )
@@ -113,10 +124,13 @@ class World:
 
     def _contact_forces(self) -> np.ndarray:
         forces = np.zeros((len(robot.CONTACT_NAMES), 3))
-        for point in pybullet.getContactPoints(bodyA=self.body, physicsClientId=self.client):
-            link, normal, (push, drag_1, along_1, drag_2, along_2) = point[3], point[7], point[9:14]
+        # Asking for one body's contacts would turn their normals round, but not their friction directions.
+        for point in pybullet.getContactPoints(physicsClientId=self.client):
+            normal, (push, drag_1, along_1, drag_2, along_2) = point[7], point[9:14]
             if push:
-                forces[self._contact_rows[link]] += np.dot((push, drag_1, drag_2), (normal, along_1, along_2))
+                link, sign = (point[3], 1) if point[1] == self.body else (point[4], -1)
+                force = np.dot((push, drag_1, drag_2), (normal, along_1, along_2))
+                forces[self._contact_rows[link]] += sign * force
         return forces
 
     def _add_ground(self, tile: Tile) -> None:

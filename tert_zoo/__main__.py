@@ -1,0 +1,3 @@
+from tert_zoo.cli import main
+
+raise SystemExit(main())

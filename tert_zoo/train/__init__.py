@@ -1,0 +1,1 @@
+"""Training: recipes, runs on disk, and the teacher."""

@@ -1,0 +1,76 @@
+"""A training run's folder: its settings, its one checkpoint, its logs and its latest policy."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+import safetensors.torch
+import torch
+from torch import nn
+
+from tert_zoo.files import json_bytes, read_json_object, write_atomically
+
+
+class Run:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.settings_file = folder / "run.json"
+        self.checkpoint_file = folder / "checkpoint.safetensors"
+        self.policy_folder = folder / "policy"
+        self.log_folder = folder / "tensorboard"
+
+    def check_unused(self) -> None:
+        if self.folder.exists() and (not self.folder.is_dir() or any(self.folder.iterdir())):
+            raise FileExistsError(f"{self.folder} already exists; continue it with --resume, or choose another --out")
+
+    def create(self, settings: dict[str, Any]) -> None:
+        self.check_unused()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        write_atomically(self.settings_file, json_bytes(settings))
+
+    def settings(self) -> dict[str, Any]:
+        if not self.settings_file.is_file():
+            raise FileNotFoundError(f"there is no run to resume in {self.folder}; name its folder with --out")
+        return read_json_object(self.settings_file)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        try:
+            held = filelock.FileLock(self.folder / ".lock", blocking=False).acquire()
+        except filelock.Timeout:
+            raise FileExistsError(f"another process is training in {self.folder}; stop it first") from None
+        with held:
+            yield
+
+    def save_checkpoint(self, model: nn.Module, optimizer: torch.optim.Optimizer, progress: dict[str, Any]) -> None:
+        tensors = model.state_dict(prefix="model.")
+        if not all(tensor.isfinite().all() for tensor in tensors.values()):
+            raise FloatingPointError(f"the weights are no longer finite; {self.folder} keeps the last good checkpoint")
+        for index, moments in optimizer.state_dict()["state"].items():
+            tensors |= {f"optimizer.{index}.{name}": tensor for name, tensor in moments.items()}
+        metadata = {"format_version": "1", "progress": json.dumps(progress)}
+        write_atomically(self.checkpoint_file, safetensors.torch.save(tensors, metadata))
+
+    def load_checkpoint(self, model: nn.Module, optimizer: torch.optim.Optimizer) -> dict[str, Any] | None:
+        """Restore both, and return the progress saved with them; None if the run has no checkpoint yet."""
+        if not self.checkpoint_file.exists():
+            return None
+        try:
+            with safetensors.safe_open(self.checkpoint_file, "pt") as file:
+                progress, tensors = json.loads(file.metadata()["progress"]), file.get_tensors()
+        except safetensors.SafetensorError as error:
+            raise ValueError(f"cannot read {self.checkpoint_file}: {error}") from None
+        weights, moments = {}, optimizer.state_dict()
+        for key, tensor in tensors.items():
+            part, name = key.split(".", 1)
+            if part == "model":
+                weights[name] = tensor
+            else:
+                index, moment = name.split(".")
+                moments["state"].setdefault(int(index), {})[moment] = tensor.clone()
+        model.load_state_dict(weights)
+        optimizer.load_state_dict(moments)
+        return progress

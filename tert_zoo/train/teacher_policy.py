@@ -1,0 +1,118 @@
+"""The privileged teacher as a Stable-Baselines3 policy: `PPO(TeacherPolicy, env)`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+from stable_baselines3.common.type_aliases import Schedule
+from torch import nn
+
+from tert_gym.config import check_choice
+from tert_zoo.policies import Policy, PolicyConfig
+from tert_zoo.policies.networks import TeacherNetwork
+
+PAPER_INPUTS = ("height_scan", "contact_forces", "dynamics")
+
+
+class TeacherPolicy(ActorCriticPolicy):
+    """An actor and a critic, each with its own encoder of the privileged values. The defaults are the paper's.
+
+    Args:
+        privileged: the observation keys that the encoders read.
+        encoder: the encoder's hidden widths.
+        latent: the size of the encoder's output.
+        hidden: the hidden widths of the networks that read `proprio` and the latent.
+        symmetric: whether the actor treats left and right exactly alike.
+    """
+
+    def __init__(
+        self,
+        observation_space: spaces.Space,
+        action_space: spaces.Box,
+        lr_schedule: Schedule,
+        privileged: Sequence[str] = PAPER_INPUTS,
+        encoder: Sequence[int] = (256, 256),
+        latent: int = 12,
+        hidden: Sequence[int] = (512, 256, 128),
+        symmetric: bool = False,
+        log_std_init: float = 0.0,
+        use_sde: bool = False,
+    ) -> None:
+        if not isinstance(observation_space, spaces.Dict):
+            raise ValueError("the teacher needs privileged observations; make the environment with privileged=True")
+        check_choice("use_sde for the teacher:", use_sde, [False])
+        for key in privileged:
+            check_choice("privileged key", key, [name for name in observation_space if name != "proprio"])
+        self.inputs = {key: spaces.flatdim(observation_space[key]) for key in ("proprio", *privileged)}
+        self.sizes: dict[str, Any] = {
+            "encoder": list(encoder),
+            "latent": latent,
+            "hidden": list(hidden),
+            "symmetric": symmetric,
+        }
+        super().__init__(
+            observation_space,
+            action_space,
+            lr_schedule,
+            log_std_init=log_std_init,
+            features_extractor_class=_Concatenate,
+            features_extractor_kwargs={"inputs": self.inputs},
+        )
+
+    def _build(self, lr_schedule: Schedule) -> None:
+        actions = spaces.flatdim(self.action_space)
+        self.mlp_extractor = _ActorAndCritic(self.inputs, actions, self.sizes)  # type: ignore[assignment]
+        # Both networks end in their own output layer, since the actor's mirror must come after it.
+        self.action_net = self.value_net = nn.Identity()  # type: ignore[assignment]
+        self.log_std = nn.Parameter(torch.full((actions,), float(self.log_std_init)))
+        self.optimizer = torch.optim.Adam(self.parameters(), lr=lr_schedule(1), fused=True)
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        own = {"privileged": list(self.inputs)[1:], "log_std_init": self.log_std_init, **self.sizes}
+        both_spaces = {"observation_space": self.observation_space, "action_space": self.action_space}
+        return both_spaces | own | {"lr_schedule": self._dummy_schedule}
+
+    def to_zoo(self, env_options: dict[str, Any] | None = None, **description: Any) -> Policy:
+        """A copy of the actor as a zoo policy. `description` fills further fields of its config."""
+        options = {"privileged": True, **(env_options or {})}
+        assert isinstance(self.action_space, spaces.Box)
+        if (limit := float(self.action_space.high[0])) != 4:
+            options["action_limit"] = limit
+        config = PolicyConfig({"kind": "teacher", **self.sizes}, self.inputs, options, **description)
+        with torch.random.fork_rng(devices=[]):
+            policy = Policy(config)
+        actor = self.mlp_extractor.get_submodule("actor").state_dict(prefix="network.")
+        policy.load_state_dict(actor | {"log_std": self.log_std})
+        return policy.eval()
+
+
+class _Concatenate(BaseFeaturesExtractor):
+    def __init__(self, observation_space: spaces.Dict, inputs: dict[str, int]) -> None:
+        super().__init__(observation_space, sum(inputs.values()))
+        self._keys = list(inputs)
+
+    def forward(self, observation: dict[str, torch.Tensor]) -> torch.Tensor:
+        return torch.cat([observation[key] for key in self._keys], dim=1)
+
+
+class _ActorAndCritic(nn.Module):
+    def __init__(self, inputs: dict[str, int], actions: int, sizes: dict[str, Any]) -> None:
+        super().__init__()
+        self.actor = TeacherNetwork(inputs, actions, **sizes)
+        self.critic = TeacherNetwork(inputs, 1, **sizes | {"symmetric": False})
+        for network in (self.actor, self.critic):
+            for layer in network.modules():
+                ActorCriticPolicy.init_weights(layer, gain=1)
+        ActorCriticPolicy.init_weights(self.actor.body[-1], gain=0.05)
+
+    def forward(self, features: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        return self.actor(features), self.critic(features)
+
+    def forward_actor(self, features: torch.Tensor) -> torch.Tensor:
+        return self.actor(features)
+
+    def forward_critic(self, features: torch.Tensor) -> torch.Tensor:
+        return self.critic(features)

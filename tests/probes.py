@@ -1,0 +1,71 @@
+"""Questions put to each engine directly, so that our own arithmetic can be checked against its answers."""
+
+import mujoco
+import numpy as np
+import pybullet
+
+from tert_gym import robot
+
+
+class MujocoProbe:
+    def __init__(self, backend, index):
+        self.model, self.data = backend.models[index], backend.batch.get_data(index)
+        self._batch, self._index = backend.batch, index
+        mujoco.mj_forward(self.model, self.data)
+
+    def ground_height(self, x, y):
+        start, down = np.array([x, y, 5.0]), np.array([0, 0, -1.0])
+        return 5 - mujoco.mj_ray(self.model, self.data, start, down, None, True, -1, None)
+
+    def foot_positions(self):
+        return np.array([self.data.geom(name).xpos for name in robot.FOOT_NAMES])
+
+    def joint_angle(self, name):
+        return self.data.joint(name).qpos[0]
+
+    def deepest_penetration(self):
+        return -self.data.contact.dist.min(initial=0)
+
+    def mass_and_moments(self, name):
+        return self.model.body(name).mass[0], np.sort(self.model.body(name).inertia)
+
+    def total_mass(self):
+        return self.model.body_mass.sum()
+
+    def blow_up(self):
+        self._batch.bind("qvel")[self._index] = 1e12
+
+
+class PybulletProbe:
+    def __init__(self, backend, index):
+        self.world = backend.worlds[index]
+        self.client = {"physicsClientId": self.world.client}
+
+    def ground_height(self, x, y):
+        return pybullet.rayTest((x, y, 5), (x, y, -5), **self.client)[0][3][2]
+
+    def foot_positions(self):
+        feet = [self.world.links[name] for name in robot.FOOT_NAMES]
+        states = pybullet.getLinkStates(self.world.body, feet, computeForwardKinematics=True, **self.client)
+        return np.array([state[4] for state in states])
+
+    def joint_angle(self, name):
+        return pybullet.getJointState(self.world.body, self.world.links[name], **self.client)[0]
+
+    def deepest_penetration(self):
+        pybullet.performCollisionDetection(**self.client)
+        return -min([0, *(point[8] for point in pybullet.getContactPoints(self.world.body, **self.client))])
+
+    def mass_and_moments(self, name):
+        mass, _, moments, *_ = pybullet.getDynamicsInfo(self.world.body, self.world.links[name], **self.client)
+        return mass, np.sort(moments)
+
+    def total_mass(self):
+        return sum(self.mass_and_moments(name)[0] for name in self.world.links)
+
+    def blow_up(self):
+        pybullet.resetBaseVelocity(self.world.body, (1e12,) * 3, (1e12,) * 3, **self.client)
+
+
+def probe(backend, index=0):
+    return {"MujocoBackend": MujocoProbe, "PybulletBackend": PybulletProbe}[type(backend).__name__](backend, index)
