@@ -21,7 +21,12 @@ RANDOMIZATION: dict[str, dict[str, Range]] = {
     "test": {"friction": (0.1, 2.0), "added_mass": (0, 7), "kp": (40, 70), "kd": (0.6, 1.0)},
     "off": {"friction": (1, 1), "added_mass": (0, 0), "kp": (55, 55), "kd": (0.8, 0.8)},
 }
-DYNAMICS_LIMITS: dict[str, Range] = {"friction": (0.01, 5), "added_mass": (-2, 50), "kp": (0, 500), "kd": (0, 5)}
+DYNAMICS_LIMITS: dict[str, Range] = {
+    "friction": (0.01, 5),
+    "added_mass": (-2, 50),
+    "kp": (0, 500),
+    "kd": (0, 5),
+}
 
 
 @dataclass(frozen=True)
@@ -88,7 +93,9 @@ class Options:
             check_choice("terrain", name, TERRAINS)
             check_number(f"the weight of terrain {name!r}", weight, 0, math.inf)
         if (total := sum(weights.values())) == 0:
-            raise ValueError(f"terrain={self.terrain!r} has nothing to draw; give one terrain a weight above 0")
+            raise ValueError(
+                f"terrain={self.terrain!r} has nothing to draw; give one terrain a weight above 0"
+            )
         return {name: weight / total for name, weight in weights.items()}
 
     def dynamics_ranges(self) -> np.ndarray:
@@ -106,7 +113,9 @@ class Options:
                 f"command={self.command!r} needs three entries (forward, sideways, yaw rate), "
                 "each a number or a (low, high) range"
             )
-        return np.array([_as_range(f"command[{axis}]", entry, -10, 10) for axis, entry in enumerate(self.command)])
+        return np.array(
+            [_as_range(f"command[{axis}]", entry, -10, 10) for axis, entry in enumerate(self.command)]
+        )
 
     def start_range(self) -> Range:
         return _as_range("start_x", self.start_x, -4, 4)

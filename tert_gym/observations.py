@@ -30,7 +30,9 @@ PROPRIO_TERMS = {
     "last_action": Term(12, 1.0, 0.0),
 }
 PROPRIO_SCALE = np.concatenate([np.broadcast_to(term.scale, term.size) for term in PROPRIO_TERMS.values()])
-_PROPRIO_NOISE = (PROPRIO_SCALE * [t.noise for t in PROPRIO_TERMS.values() for _ in range(t.size)]).astype(np.float32)
+_PROPRIO_NOISE = (PROPRIO_SCALE * [t.noise for t in PROPRIO_TERMS.values() for _ in range(t.size)]).astype(
+    np.float32
+)
 
 # Offsets in metres, in the heading frame: the world frame turned by the robot's yaw.
 SCAN_POINTS = np.array([(x / 10, y / 10) for x in range(-8, 9) for y in range(-5, 6)], dtype=np.float32)
@@ -44,7 +46,7 @@ SCAN_SCALE, _SCAN_OFFSET, _SCAN_NOISE = 5.0, 0.5, 0.1
 _CLIP, _MAX_FORCE, _MAX_TIMER = 100.0, 10_000.0, 1.0
 
 
-def observation_space(privileged: bool) -> spaces.Box | spaces.Dict:
+def observation_space(privileged: bool) -> spaces.Space:
     proprio = spaces.Box(-_CLIP, _CLIP, PROPRIO_SCALE.shape)
     if not privileged:
         return proprio

@@ -64,7 +64,9 @@ class Link:
     axis: Vector | None
     mass: float
     centre_of_mass: Vector
-    inertia: tuple[float, float, float, float, float, float]  # xx, yy, zz, xy, xz, yz about the centre of mass
+    inertia: tuple[
+        float, float, float, float, float, float
+    ]  # xx, yy, zz, xy, xz, yz about the centre of mass
     shape: Box | Capsule | Sphere | None
 
     def principal_inertia(self) -> tuple[np.ndarray, np.ndarray]:
@@ -95,7 +97,14 @@ def _leg_links(leg: str, front: float, left: float) -> tuple[Link, ...]:
         axis=(1, 0, 0),
         mass=0.696,
         centre_of_mass=(front * -0.003311, left * 0.000635, 0.000031),
-        inertia=(4.69246e-4, 8.0749e-4, 5.52929e-4, front * left * -9.409e-6, front * -3.42e-7, left * -4.66e-7),
+        inertia=(
+            4.69246e-4,
+            8.0749e-4,
+            5.52929e-4,
+            front * left * -9.409e-6,
+            front * -3.42e-7,
+            left * -4.66e-7,
+        ),
         shape=None,
     )
     thigh = Link(

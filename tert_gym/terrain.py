@@ -41,7 +41,12 @@ class Tile:
     def solids(self) -> np.ndarray:
         """(k + 4, 2, 3) centre and half size of every box, the four of the rim first."""
         near, far = HALF_TILE, WORLD_EDGE
-        sides = [(near, far, -far, far), (-far, -near, -far, far), (-near, near, near, far), (-near, near, -far, -near)]
+        sides = [
+            (near, far, -far, far),
+            (-far, -near, -far, far),
+            (-near, near, near, far),
+            (-near, near, -far, -near),
+        ]
         boxes = np.vstack([[(*side, self.rim) for side in sides], self.boxes])
         low = np.column_stack([boxes[:, 0], boxes[:, 2], np.full(len(boxes), self.rim - DEPTH)])
         high = boxes[:, [1, 3, 4]]
@@ -97,7 +102,9 @@ def _stair_up(difficulty: float, rng: np.random.Generator) -> Tile:
     boxes += [(-outer, -inner, -outer, outer, top) for inner, outer, top in treads]
     boxes += [(-inner, inner, inner, outer, top) for inner, outer, top in treads]
     boxes += [(-inner, inner, -outer, -inner, top) for inner, outer, top in treads]
-    return Tile("stair-up", difficulty, np.array([*boxes, (-platform, platform, -platform, platform, -bottom)]))
+    return Tile(
+        "stair-up", difficulty, np.array([*boxes, (-platform, platform, -platform, platform, -bottom)])
+    )
 
 
 def _obstacle(difficulty: float, rng: np.random.Generator) -> Tile:

@@ -49,7 +49,9 @@ def benchmark(
         progress(len(figures) / 24)
 
     if importlib.util.find_spec("pybullet"):
-        ours, bullet = _in_turns(rounds, 5, {"robots": robots}, {"robots": _PYBULLET_ROBOTS, "backend": "pybullet"})[0]
+        ours, bullet = _in_turns(
+            rounds, 5, {"robots": robots}, {"robots": _PYBULLET_ROBOTS, "backend": "pybullet"}
+        )[0]
         cores = min(robots, os.cpu_count() or 1)
         figures += [
             Figure("PyBullet, one core", 1 / median(bullet), "steps/s"),

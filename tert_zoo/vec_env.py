@@ -11,7 +11,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 
 from tert_gym import ENV_IDS
 from tert_gym.config import Options, check_choice
-from tert_gym.env import split_info
+from tert_gym.env import A1Env, split_info
 from tert_gym.observations import Observation, overwrite, select
 from tert_gym.task import StepResult, Task
 
@@ -35,7 +35,7 @@ class A1VecEnv(VecEnv):
         self.task = task
         self.render_mode = task.options.render_mode
         super().__init__(task.count, task.observation_space, task.action_space)
-        self.metadata["render_fps"] = 50
+        self.metadata = dict(A1Env.metadata)
         self._returns = np.zeros(task.count)
 
     def reset(self) -> Observation:
@@ -97,11 +97,15 @@ class A1VecEnv(VecEnv):
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         raise AttributeError(f"cannot set {attr_name!r} on a running batch; pass it to make_vec_env")
 
-    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
         check_choice("method for single robots", method_name, ["render"])
         if self.render_mode == "human":
             return [self.task.render()]
         return [self.task.render(index) for index in self._get_indices(indices)]
 
-    def env_is_wrapped(self, wrapper_class: type[gymnasium.Wrapper], indices: VecEnvIndices = None) -> list[bool]:
+    def env_is_wrapped(
+        self, wrapper_class: type[gymnasium.Wrapper], indices: VecEnvIndices = None
+    ) -> list[bool]:
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]

@@ -62,23 +62,20 @@ def test_the_scan_runs_y_fastest_and_turns_with_the_robot(make_task, backend):
 
 def test_standing_earns_no_air_time_and_a_swing_pays_once(make_task, backend):
     task = make_task(backend=backend)
-    start_at(task, placement(position=(0, 0, 0.312)))
-    hold(task, 50)
-    assert not any(hold(task, 1).info["reward_air_time"][0] for _ in range(30))
-    lift = np.eye(12)[1] * 1.2 - np.eye(12)[2] * 2.4
-    results = [hold(task, 1, lift * np.sin(np.pi * min(step / 10, 1))) for step in range(60)]
-    landings = [(r, r.transition.landed_after[0]) for r in results if r.transition.landed_after[0, 0]]
-    assert len(landings) == 1
-    result, swings = landings[0]
-    assert 0.08 < swings[0] < 0.3
-    assert result.info["reward_air_time"][0] == pytest.approx(0.02 * (swings[swings > 0] - 0.5).sum())
+    start_at(task, placement(position=(0, 0, 0.31), velocity=(0, 0, 1), kd=3))  # a hop of about 0.22 s
+    results = [hold(task, 1) for _ in range(100)]
+    swings = np.array([result.transition.landed_after[0] for result in results])
+    assert np.count_nonzero(swings, axis=0).tolist() == [1] * 4
+    np.testing.assert_allclose(swings.sum(axis=0), 0.23, atol=0.04)
+    pay = np.array([result.info["reward_air_time"][0] for result in results])
+    assert pay.sum() == pytest.approx(0.02 * (swings.sum() - 4 * 0.5))
+    assert not pay[20:].any()
 
 
-def test_standing_still_collects_the_documented_return(make_task, backend):
-    task = make_task(backend=backend, terrain="flat", randomize="off")
+def test_standing_still_collects_most_of_a_walkers_return(make_task, backend):
+    task = make_task(4, backend=backend, terrain="flat")
     task.reset()
-    hold(task, 150)
-    assert 1000 * hold(task, 1).reward[0] == pytest.approx(19.9, abs=0.5)
+    assert sum(hold(task, 1).reward for _ in range(1000)).mean() == pytest.approx(19.4, abs=0.5)
 
 
 @pytest.mark.parametrize("terrain", ["obstacle", "rough-slope"])

@@ -48,7 +48,7 @@ class PolicyConfig:
 
 
 class Policy(nn.Module):
-    """A network with Stable-Baselines3's `predict`. A new one has random weights; `tert_zoo.load` gives trained ones."""
+    """A network with Stable-Baselines3's `predict`. Its weights are random unless it was loaded."""
 
     def __init__(self, config: PolicyConfig) -> None:
         super().__init__()
@@ -76,7 +76,9 @@ class Policy(nn.Module):
             action = self.network(torch.atleast_2d(inputs))
             if not deterministic:
                 action += self.log_std.exp() * torch.randn_like(action)
-            action = action.clamp(-self._action_limit, self._action_limit).reshape(*inputs.shape[:-1], _ACTIONS)
+            action = action.clamp(-self._action_limit, self._action_limit).reshape(
+                *inputs.shape[:-1], _ACTIONS
+            )
         return action.cpu().numpy(), None
 
     def save(self, folder: str | os.PathLike[str]) -> None:
@@ -114,6 +116,8 @@ class Policy(nn.Module):
         return policy.eval()
 
     def _flatten(self, observation: np.ndarray | Mapping[str, np.ndarray]) -> np.ndarray:
+        if isinstance(observation, tuple):
+            raise ValueError("predict takes an observation, not a tuple; unpack reset(): observation, info = ...")
         given = observation if isinstance(observation, Mapping) else {"proprio": observation}
         fix = f"make the environment with **policy.env_options, here {self.config.env_options}"
         if missing := [key for key in self.config.observation if key not in given]:
@@ -122,7 +126,9 @@ class Policy(nn.Module):
         batch = next(iter(parts.values())).shape[:-1][:1]
         for key, size in self.config.observation.items():
             if parts[key].shape != (*batch, size):
-                raise ValueError(f"observation {key!r} has shape {parts[key].shape}, not {(*batch, size)}; {fix}")
+                raise ValueError(
+                    f"observation {key!r} has shape {parts[key].shape}, not {(*batch, size)}; {fix}"
+                )
             if not np.isfinite(parts[key]).all():
                 raise ValueError(f"observation {key!r} holds NaN or infinity; every value must be finite")
         return np.concatenate(list(parts.values()), axis=-1)

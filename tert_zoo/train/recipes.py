@@ -18,7 +18,13 @@ class TeacherRecipe:
     episode_steps: int = 1000
     env: dict[str, Any] = field(
         default_factory=lambda: {
-            "terrain": {"smooth-slope": 0.1, "rough-slope": 0.1, "stair-up": 0.35, "stair-down": 0.25, "obstacle": 0.2},
+            "terrain": {
+                "smooth-slope": 0.1,
+                "rough-slope": 0.1,
+                "stair-up": 0.35,
+                "stair-down": 0.25,
+                "obstacle": 0.2,
+            },
             "curriculum": True,
             "sensor_noise": True,
             "pushes": True,
@@ -67,7 +73,13 @@ _QUICK = TeacherRecipe(
     robots=256,
     episode_steps=600,
     env={
-        "terrain": {"smooth-slope": 0.08, "rough-slope": 0.12, "stair-up": 0.35, "stair-down": 0.2, "obstacle": 0.25},
+        "terrain": {
+            "smooth-slope": 0.08,
+            "rough-slope": 0.12,
+            "stair-up": 0.35,
+            "stair-down": 0.2,
+            "obstacle": 0.25,
+        },
         "sensor_noise": True,
         "pushes": True,
         "command": [[0.0, 0.85], 0.0, [-1.1, 1.1]],

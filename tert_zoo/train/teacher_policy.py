@@ -42,7 +42,9 @@ class TeacherPolicy(ActorCriticPolicy):
         use_sde: bool = False,
     ) -> None:
         if not isinstance(observation_space, spaces.Dict):
-            raise ValueError("the teacher needs privileged observations; make the environment with privileged=True")
+            raise ValueError(
+                "the teacher needs privileged observations; make the environment with privileged=True"
+            )
         check_choice("use_sde for the teacher:", use_sde, [False])
         for key in privileged:
             check_choice("privileged key", key, [name for name in observation_space if name != "proprio"])
@@ -102,7 +104,7 @@ class _ActorAndCritic(nn.Module):
     def __init__(self, inputs: dict[str, int], actions: int, sizes: dict[str, Any]) -> None:
         super().__init__()
         self.actor = TeacherNetwork(inputs, actions, **sizes)
-        self.critic = TeacherNetwork(inputs, 1, **sizes | {"symmetric": False})
+        self.critic = TeacherNetwork(inputs, 1, **dict(sizes, symmetric=False))
         for network in (self.actor, self.critic):
             for layer in network.modules():
                 ActorCriticPolicy.init_weights(layer, gain=1)

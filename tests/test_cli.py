@@ -1,0 +1,157 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import imageio.v3 as iio
+import numpy as np
+import pytest
+
+import tert_zoo
+from tert_zoo.benchmark import benchmark
+from tert_zoo.cli import main
+from tests.helpers import run_python
+
+TINY = ["--set", "robots=8", "--set", "steps=192"]
+HEADLESS = {k: v for k, v in os.environ.items() if k not in ("DISPLAY", "WAYLAND_DISPLAY", "MUJOCO_GL")}
+
+
+@pytest.fixture
+def tert(capsys, tmp_path, monkeypatch):
+    """Runs a command in an empty folder, and returns its output."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        assert main(list(arguments)) == 0
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_list_shows_return_beside_crossed_and_speed(tert):
+    header, _, row = tert("list").splitlines()
+    assert all(word in header for word in ("Crossed", "Speed", "Return"))
+    assert f"{tert_zoo.load('teacher-a1').config.scores['all']['crossed']:.1%}" in row
+
+
+def test_eval_prints_a_table_or_json(tert):
+    command = "eval teacher-a1 --terrain stair-down --episodes 1 --max-level 1 --seeds validation --randomize off"
+    scores = json.loads(tert(*command.split(), "--json"))["scores"]
+    assert list(scores) == ["stair-down", "all"]
+    assert (scores["all"]["episodes"], scores["all"]["crossed"]) == (2, 1)
+    assert f"{scores['all']['episode_return']:.2f}" in tert(*command.split()).splitlines()[-1]
+
+
+def test_the_demo_descends_the_stairs_with_no_opengl():
+    output = run_python("-m", "tert_zoo", "play", "teacher-a1", "--no-window", env=HEADLESS | {"MUJOCO_GL": "disable"})
+    assert "crossed the tile" in output
+    assert "m down in 20.0 s" in output
+
+
+def test_train_then_resume_then_play(tert):
+    assert "runs/teacher-quick-4/policy" in tert("train", "teacher", "--seed", "4", *TINY)
+    tert("train", "teacher", "--out", "runs/teacher-quick-4", "--resume")
+    tert("train", "teacher", "--recipe", "quick", "--seed", "4", *TINY, "--resume")
+    assert "did not leave" in tert("play", "runs/teacher-quick-4/policy", "--no-window", "--seconds", "0.2")
+
+
+def test_show_prints_the_changed_settings(tert, tmp_path):
+    shown = json.loads(tert("train", "teacher", "--show", "--set", "shaping.power=0.5", "--set", "steps=1e6"))
+    assert (shown["shaping"]["power"], shown["steps"]) == (0.5, 1_000_000)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fly", "No such command 'fly'"),
+        ("eval", "Missing argument"),
+        ("eval nobody", "no policy 'nobody': give a policy folder, or one of teacher-a1"),
+        ("eval teacher-a1 --backend bullet", "unknown backend 'bullet'; choose from 'mujoco', 'pybullet'"),
+        ("eval teacher-a1 --terrain moon", "unknown terrain 'moon'; choose from 'smooth-slope'"),
+        ("eval teacher-a1 --episodes 0", "episodes must be a whole number from 1 to 10000, not 0"),
+        ("eval teacher-a1 --episodes many", "'many' is not a valid int"),
+        ("eval teacher-a1 --env friction=[2,1]", "reversed"),
+        ("eval teacher-a1 --env privileged=false", "the observation lacks height_scan"),
+        ("eval teacher-a1 --env difficulty=0.5", "lays its own ground"),
+        ("play teacher-a1 --difficulty 3", "difficulty must be a number from 0 to 0.9, not 3"),
+        ("play teacher-a1 --video walk.avi", "unknown video type '.avi'; choose from '.gif', '.mp4'"),
+        ("play teacher-a1 --video nowhere/walk.gif", "the folder nowhere does not exist"),
+        ("train teacher --recipe slow", "unknown recipe 'slow'; choose from 'quick', 'zoo', 'paper'"),
+        ("train teacher --set robot=3", "unknown setting 'robot'; choose from 'steps', 'robots'"),
+        ("train teacher --set robots", "write it as NAME=VALUE"),
+        ("train teacher --set robots=few", "robots"),
+        ("train teacher --set robots=999999", "from 1 to 16384, not 999999"),
+        ("train teacher --set shaping.pwoer=1", "unknown shaping setting 'pwoer'; choose from 'progress'"),
+        ("train teacher --set shaping.clearance=0", "shaping.clearance must be a number"),
+        ("train teacher --set env.friction=-1", "friction"),
+        ("train teacher --device tpu", "device 'tpu' is not available to this torch; choose from cpu"),
+        ("train teacher --resume", "no run to resume in runs/teacher-quick-0"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_leaves_nothing(capsys, tmp_path, monkeypatch, command, message):
+    monkeypatch.chdir(tmp_path)
+    assert main(command.split()) in (1, 2)
+    printed = capsys.readouterr()
+    assert message in printed.err
+    assert (printed.out, printed.err.count("\n")) == ("", 1)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_benchmark_reports_its_ratios():
+    figures = {figure.name.strip(): figure.value for figure in benchmark(robots=4, scale=(2, 4), rounds=1)}
+    assert {"share of the bare rate", "PyBullet, one core", "growth per robot-step"} <= set(figures)
+    whole, bare = figures["4 robots, privileged observation"], figures["bare Batch.step on the same states"]
+    assert figures["share of the bare rate"] == pytest.approx(100 * whole / bare)
+
+
+@pytest.fixture(scope="module")
+def opengl():
+    """Skips where the machine cannot draw, but never in CI, which installs what it takes."""
+    code = "import gymnasium as g; e = g.make('tert_gym:TertA1-Flat-v0', render_mode='rgb_array'); e.reset(); e.render()"
+    tried = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    if "cannot render" in tried.stderr and not os.environ.get("CI"):
+        pytest.skip("this machine has no OpenGL")
+
+
+@pytest.mark.parametrize(("suffix", "shape"), [("gif", (5, 300, 480, 3)), ("mp4", (10, 400, 640, 3))])
+def test_play_writes_a_video_that_moves(opengl, tmp_path, backend, suffix, shape):
+    video = tmp_path / f"a walk.{suffix}"
+    run_python("-m", "tert_zoo", "play", "teacher-a1", "--video", video, "--seconds", "0.4", "--backend", backend)
+    frames = iio.imread(video).astype(float)
+    assert frames.shape == shape
+    assert frames[0].std() > 20
+    assert np.abs(frames[-1] - frames[0]).mean() > 1
+
+
+def test_each_robot_of_a_batch_is_drawn_on_its_own_ground(opengl):
+    code = """
+import gymnasium, tert_gym
+envs = gymnasium.make_vec("TertA1-Mixed-v0", 2, render_mode="rgb_array")
+envs.reset(seed=0)
+first, second = envs.render()
+print(first.shape, first.dtype, (first != second).mean() > 0.1)
+envs.close()
+"""
+    assert run_python("-c", code).strip() == "(400, 640, 3) uint8 True"
+
+
+@pytest.mark.skipif(not shutil.which("xvfb-run"), reason="needs a virtual display")
+def test_play_opens_a_window():
+    command = ["xvfb-run", "-a", sys.executable, "-m", "tert_zoo", "play", "teacher-a1", "--seconds", "0.1"]
+    done = subprocess.run(command, capture_output=True, text=True, env=HEADLESS)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "in 0.1 s" in done.stdout
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere there is always a display")
+@pytest.mark.parametrize(
+    ("arguments", "variables", "fix"),
+    [([], {}, "tert play --video FILE"), (["--video", "walk.gif"], {"MUJOCO_GL": "disable"}, "apt install libegl1")],
+)
+def test_rendering_without_a_display_names_the_fix(tmp_path, arguments, variables, fix):
+    command = [sys.executable, "-m", "tert_zoo", "play", "teacher-a1", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, env=HEADLESS | variables, cwd=tmp_path)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert fix in done.stderr

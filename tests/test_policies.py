@@ -1,0 +1,181 @@
+import json
+import pickle
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from stable_baselines3 import PPO
+from stable_baselines3.common.evaluation import evaluate_policy
+
+import tert_zoo
+from tert_gym import observations
+from tert_gym.terrain import make_tile
+from tert_zoo.policies import mirror
+from tests.helpers import hold, placement, run_python, turn
+
+
+@pytest.fixture(scope="module")
+def teacher():
+    return tert_zoo.load("teacher-a1")
+
+
+@pytest.fixture
+def batch(make_task):
+    task = make_task(7, privileged=True)
+    task.reset()
+    return hold(task, 15).observation
+
+
+@pytest.fixture
+def folder(teacher, tmp_path):
+    teacher.save(tmp_path / "my policé")
+    return tmp_path / "my policé"
+
+
+def edit_config(folder, **changes):
+    config = json.loads((folder / "config.json").read_text()) | changes
+    (folder / "config.json").write_text(json.dumps({k: v for k, v in config.items() if v is not None}))
+
+
+def test_one_observation_acts_like_its_row_of_a_batch(teacher, batch):
+    actions, state = teacher.predict(batch, deterministic=True)
+    single, _ = teacher.predict(observations.select(batch, 3), state, np.array([True]), deterministic=True)
+    assert (actions.shape, single.shape, single.dtype) == ((7, 12), (12,), np.float32)
+    np.testing.assert_allclose(single, actions[3], atol=1e-5)
+    assert 0.01 < np.std(teacher.predict(batch)[0] - actions) < 1
+
+
+def test_a_saved_policy_acts_the_same_in_a_new_process_without_pickle(teacher, batch, folder, tmp_path):
+    np.savez(tmp_path / "batch.npz", **batch)
+    code = """
+import pickle, sys, numpy, tert_zoo
+pickle.load = pickle.loads = pickle.Unpickler = None
+batch = dict(numpy.load(sys.argv[2]))
+print(tert_zoo.load(sys.argv[1]).predict(batch, deterministic=True)[0].tolist())
+"""
+    printed = run_python("-c", code, folder, tmp_path / "batch.npz")
+    np.testing.assert_array_equal(json.loads(printed), teacher.predict(batch, deterministic=True)[0])
+    assert sorted(path.name for path in folder.iterdir()) == ["config.json", "model.safetensors"]
+
+
+def test_loading_leaves_torchs_generator_alone():
+    before = torch.get_rng_state()
+    tert_zoo.load("teacher-a1")
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_sb3_evaluates_a_zoo_policy(teacher, closing):
+    env = closing(tert_zoo.make_vec_env("TertA1-Flat-v0", 2, seed=0, max_episode_steps=200, **teacher.env_options))
+    assert evaluate_policy(teacher, env, n_eval_episodes=2)[0] > 4
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda seen: seen["proprio"], r"lacks height_scan.*\*\*policy.env_options, here \{'privileged': True\}"),
+        (lambda seen: seen | {"proprio": seen["proprio"][:, :45]}, r"'proprio' has shape \(7, 45\), not \(7, 48\)"),
+        (lambda seen: seen | {"dynamics": seen["dynamics"][:2]}, r"'dynamics' has shape \(2, 4\), not \(7, 4\)"),
+        (lambda seen: seen | {"dynamics": seen["dynamics"] * np.nan}, r"'dynamics' holds NaN"),
+        (lambda seen: (seen, {}), r"not a tuple.*reset"),
+    ],
+)
+def test_an_observation_that_does_not_fit_is_named(teacher, batch, spoil, message):
+    with pytest.raises(ValueError, match=message):
+        teacher.predict(spoil(batch))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"format_version": 2}, "format_version 2, and this tert-zoo reads 1"),
+        ({"architecture": None}, "missing.*architecture"),
+        ({"architecture": {"kind": "os.system"}}, "unknown architecture kind 'os.system'"),
+        ({"architecture": {"kind": "mlp", "hidden": [10**6, 10**6]}}, "Missing key"),
+        ({"env_options": {"friction": 2}}, "unknown env_options key 'friction'"),
+    ],
+)
+def test_a_bad_config_is_named(folder, changes, message):
+    edit_config(folder, **changes)
+    with pytest.raises(ValueError, match=message):
+        tert_zoo.load(folder)
+
+
+def test_weights_load_strictly(folder):
+    path = folder / "model.safetensors"
+    whole = path.read_bytes()
+    weights = safetensors.torch.load(whole)
+    for content, message in [
+        (safetensors.torch.save(weights | {"extra": torch.zeros(1)}), "Unexpected key.*extra"),
+        (safetensors.torch.save({k: v for k, v in weights.items() if k != "network.gain"}), "Missing key.*gain"),
+        (whole[:-100], "cannot load the policy"),
+        (pickle.dumps(weights), "cannot load the policy"),
+    ]:
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match=message):
+            tert_zoo.load(folder)
+
+
+def test_a_config_saved_on_windows_loads(teacher, folder):
+    path = folder / "config.json"
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    assert tert_zoo.load(folder).config == teacher.config
+
+
+def test_an_unknown_name_lists_the_known_ones():
+    with pytest.raises(FileNotFoundError, match=r"no policy 'teacher': .*teacher-a1"):
+        tert_zoo.load("teacher")
+
+
+def test_saving_spares_another_programs_config(teacher, tmp_path):
+    (tmp_path / "config.json").write_text('{"theme": "dark"}')
+    with pytest.raises(FileExistsError, match="not a policy's"):
+        teacher.save(tmp_path)
+    assert (tmp_path / "config.json").read_text() == '{"theme": "dark"}'
+
+
+def test_the_mirror_of_an_observation_is_the_observation_of_the_mirrored_world(make_task):
+    """The robot is only nearly symmetric, as its trunk's centre of mass lies 2 mm to the left."""
+    task, rng = make_task(2, privileged=True, randomize="off"), np.random.default_rng(0)
+    tile = make_tile("stair-down", 0.5, rng)
+    order, sign = mirror.JOINTS
+    angles, action = placement().joint_angles + rng.normal(0, 0.1, 12), rng.normal(0, 0.5, 12)
+    task.reset(tiles=[tile] * 2)
+    left = placement(tile, (1.07, 1.02, 1.6), turn((1, 2, 6), 20), (0.1, 0.2, 0), (0.3, 0.2, 0.1), angles=angles)
+    right = placement(
+        tile, (1.07, -1.02, 1.6), turn((-1, 2, -6), 20), (0.1, -0.2, 0), (-0.3, 0.2, -0.1), angles=angles[order] * sign
+    )
+    task.backend.place(np.arange(2), [left, right])
+    seen = hold(task, 10, np.array([action, action[order] * sign])).observation
+    assert np.abs(seen["contact_forces"]).max() > 20
+    for key, (order, sign) in mirror.OBSERVATIONS.items():
+        close = np.isclose(seen[key][0][order] * sign, seen[key][1], atol=0.02, rtol=0.1)
+        assert close.mean() > (0.97 if key == "height_scan" else 0.999), key
+
+
+def test_the_shipped_teacher_treats_left_and_right_alike(teacher, batch):
+    mirrored = {key: batch[key][:, order] * sign for key, (order, sign) in mirror.OBSERVATIONS.items()}
+    order, sign = mirror.JOINTS
+    action, other = (teacher.predict(seen, deterministic=True)[0] for seen in (batch, mirrored))
+    np.testing.assert_allclose(action[:, order] * sign, other, atol=1e-5)
+
+
+def test_stock_ppo_trains_the_encoder_with_the_actor_and_the_result_travels(closing, batch, tmp_path):
+    env = closing(tert_zoo.make_vec_env("TertA1-Mixed-v0", 4, seed=0, privileged=True))
+    model = PPO(tert_zoo.TeacherPolicy, env, n_steps=8, batch_size=16, n_epochs=1, seed=0)
+    actor = model.policy.mlp_extractor.actor
+    assert [layer.weight.shape for layer in actor.encoder[::2]] == [(256, 203), (256, 256), (12, 256)]
+    assert [layer.weight.shape for layer in actor.body[::2]] == [(512, 60), (256, 512), (128, 256), (12, 128)]
+    before = actor.encoder[0].weight.detach().clone()
+    model.learn(32)
+    assert not torch.equal(actor.encoder[0].weight, before)
+
+    model.save(tmp_path / "ppo.zip")
+    expected = model.predict(batch, deterministic=True)[0]
+    for copy in (PPO.load(tmp_path / "ppo.zip"), model.policy.to_zoo()):
+        np.testing.assert_allclose(copy.predict(batch, deterministic=True)[0], expected, atol=1e-6)
+
+
+def test_the_teacher_needs_privileged_observations(closing):
+    with pytest.raises(ValueError, match="privileged=True"):
+        PPO(tert_zoo.TeacherPolicy, closing(tert_zoo.make_vec_env("TertA1-Flat-v0")))

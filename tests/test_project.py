@@ -1,0 +1,45 @@
+"""The README, the examples and the direction of imports."""
+
+import ast
+import re
+from dataclasses import fields
+
+import tert_zoo
+from tert_gym import rewards
+from tert_gym.config import Options
+from tests.helpers import ROOT, run_python
+
+
+def test_the_readmes_python_runs():
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL)
+    assert run_python("-c", "\n".join(blocks)).strip() == "True"
+
+
+def test_the_readmes_gif_is_small():
+    assert (ROOT / "docs/stair-down.gif").stat().st_size < 2_000_000
+
+
+def test_the_environments_page_lists_every_option_and_reward_term():
+    page = (ROOT / "docs/environments.md").read_text(encoding="utf-8")
+    assert [name for name in (*(field.name for field in fields(Options)), *rewards.TERMS) if f"`{name}`" not in page] == []
+
+
+def test_the_walking_example():
+    assert "crossed: True" in run_python(ROOT / "examples/walk_down_stairs.py")
+
+
+def test_the_training_example(tmp_path):
+    run_python(ROOT / "examples/train_with_sb3.py", 1, tmp_path)
+    assert tert_zoo.load(tmp_path).config.steps == 128 * 24
+
+
+def test_only_backends_and_the_renderer_import_engines_and_nothing_in_tert_gym_imports_torch():
+    importers = {}
+    for path in (ROOT / "tert_gym").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                for name in [node.module] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]:
+                    importers.setdefault(name.split(".")[0], set()).add(path.stem)
+    assert not {"torch", "stable_baselines3", "tert_zoo"} & set(importers)
+    assert importers["mujoco"] == {"mujoco_backend", "mujoco_model", "rendering"}
+    assert importers["pybullet"] == {"pybullet_backend"}
