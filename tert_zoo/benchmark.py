@@ -1,7 +1,6 @@
 """How fast the environments step. Figures that are compared are measured in turns within one run."""
 
 import importlib.util
-import os
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -14,7 +13,7 @@ import numpy as np
 import psutil
 
 from tert_gym import ENV_IDS, EPISODE_STEPS, robot
-from tert_gym.backends.mujoco_backend import MujocoBackend
+from tert_gym.backends.mujoco_backend import MujocoBackend, usable_cores
 from tert_gym.config import check_integer
 from tert_gym.vector_env import A1VectorEnv
 
@@ -52,7 +51,7 @@ def benchmark(
         ours, bullet = _in_turns(
             rounds, 5, {"robots": robots}, {"robots": _PYBULLET_ROBOTS, "backend": "pybullet"}
         )[0]
-        cores = min(robots, os.cpu_count() or 1)
+        cores = min(robots, usable_cores())
         figures += [
             Figure("PyBullet, one core", 1 / median(bullet), "steps/s"),
             Figure(f"  MuJoCo per core, on {cores}", median(bullet / ours) / cores, "× PyBullet"),

@@ -24,7 +24,7 @@ class MujocoBackend:
     def __init__(self, count: int, threads: int | None = None) -> None:
         template = build_spec().compile()
         self.models = [copy.copy(template) for _ in range(count)]
-        self.batch = Batch(template, count, nthread=min(count, threads or os.cpu_count() or 1))
+        self.batch = Batch(template, count, nthread=min(count, threads or usable_cores()))
         self._scratch = mujoco.MjData(template)
         self._qpos, self._qvel, self._ctrl = (self.batch.bind(name) for name in ("qpos", "qvel", "ctrl"))
         self._torques, self._forces = self.batch.bind("actuator_force"), self.batch.bind("sensordata")
@@ -64,6 +64,11 @@ class MujocoBackend:
 
     def close(self) -> None:
         del self.batch, self.models, self._qpos, self._qvel, self._ctrl, self._torques, self._forces
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on: under a job scheduler, fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager

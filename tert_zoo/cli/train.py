@@ -42,7 +42,7 @@ def teacher(
     if resume:
         saved = run.settings()
         seed = saved["seed"] if seed is None else seed
-        if recipe is None or not changes:
+        if recipe is None:
             base = from_values(TeacherRecipe, saved["recipe"])
     chosen = override(base, changes)
     if show:

@@ -23,6 +23,7 @@ class Shaping:
     where the ground around the feet is uneven, so that a high step is always worth its effort.
     """
 
+    alive: float = 0.5
     progress: float = 1.0  # for the share of the commanded speed that is made good
     turning: float = 1.0  # lost per rad/s that a turn falls short of its command
     linear_tracking: float = 1.0
@@ -38,12 +39,11 @@ class Shaping:
 
     power: float = 0.01  # per watt
     action_rate: float = 0.03
-    action_travel: float = 0.0  # per unit of Σ|aₜ − aₜ₋₁|
     yardstick: float = 1.0  # times the environment's own costs of effort and wobble
     drag: float = 0.3  # per m/s of a foot that is lower than `clearance`
     clearance: float = 0.05  # m
     posture: float = 1.0
-    fidget: float = 0.1  # added to `action_travel` at a zero command
+    fidget: float = 0.1  # per unit of Σ|aₜ − aₜ₋₁| at a zero command
 
     first_cost_share: float = 0.1
     cost_ramp: float = 0.5  # share of the run after which costs count in full
@@ -84,7 +84,8 @@ def shaped_reward(shaping: Shaping, result: StepResult, run_share: float) -> np.
         step.landed_after > 0
     )
     gains = (
-        shaping.progress * (1 - np.clip((speed - made_good) / np.maximum(speed, 0.3), 0, 1.5))
+        shaping.alive
+        + shaping.progress * (1 - np.clip((speed - made_good) / np.maximum(speed, 0.3), 0, 1.5))
         - shaping.turning * np.clip(np.abs(command[:, 2]) - turned, 0, np.abs(command[:, 2]))
         + shaping.linear_tracking * np.exp(-rewards.linear_error(step) / shaping.linear_width)
         + shaping.yaw_tracking * np.exp(-rewards.yaw_error(step) / shaping.yaw_width)
@@ -103,7 +104,7 @@ def shaped_reward(shaping: Shaping, result: StepResult, run_share: float) -> np.
     costs = (
         shaping.power * state.power
         + shaping.action_rate * squared_norm(action_change)
-        + (shaping.action_travel + shaping.fidget * ~moving) * np.einsum("nj->n", np.abs(action_change))
+        + shaping.fidget * ~moving * np.einsum("nj->n", np.abs(action_change))
         + shaping.drag * np.einsum("nf,nf->n", foot_speed, too_low)
         + shaping.posture
         * (2 * squared_norm(state.gravity_b[:, :2]) + 50 * np.maximum(_STAND_HEIGHT - height, 0) ** 2)

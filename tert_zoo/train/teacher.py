@@ -77,7 +77,7 @@ def _check_same(run: Run, settings: dict[str, Any]) -> None:
         f"{name} was {was.get(name)}, not {value}" for name, value in now.items() if was.get(name) != value
     ]:
         raise ValueError(
-            f"{run.folder} was started with other settings ({'; '.join(changes)}); resume with those"
+            f"{run.folder} was started with other settings ({'; '.join(changes)}); --out and --resume alone use its own"
         )
 
 
@@ -164,7 +164,6 @@ class _Trainer(BaseCallback):
         ppo.set_random_seed(int(np.random.SeedSequence([self._seed, ppo.num_timesteps]).generate_state(1)[0]))
         if ppo.num_timesteps < self._recipe.steps:
             ppo.learn(self._recipe.steps - ppo.num_timesteps, callback=self, reset_num_timesteps=False)
-            self._saved_levels = None
         return self._save()
 
     def close(self) -> None:
