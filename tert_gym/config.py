@@ -93,9 +93,7 @@ class Options:
             check_choice("terrain", name, TERRAINS)
             check_number(f"the weight of terrain {name!r}", weight, 0, math.inf)
         if (total := sum(weights.values())) == 0:
-            raise ValueError(
-                f"terrain={self.terrain!r} has nothing to draw; give one terrain a weight above 0"
-            )
+            raise ValueError(f"terrain={self.terrain!r} has nothing to draw; give one terrain a weight above 0")
         return {name: weight / total for name, weight in weights.items()}
 
     def dynamics_ranges(self) -> np.ndarray:
@@ -113,9 +111,7 @@ class Options:
                 f"command={self.command!r} needs three entries (forward, sideways, yaw rate), "
                 "each a number or a (low, high) range"
             )
-        return np.array(
-            [_as_range(f"command[{axis}]", entry, -10, 10) for axis, entry in enumerate(self.command)]
-        )
+        return np.array([_as_range(f"command[{axis}]", entry, -10, 10) for axis, entry in enumerate(self.command)])
 
     def start_range(self) -> Range:
         return _as_range("start_x", self.start_x, -4, 4)

@@ -30,9 +30,7 @@ PROPRIO_TERMS = {
     "last_action": Term(12, 1.0, 0.0),
 }
 PROPRIO_SCALE = np.concatenate([np.broadcast_to(term.scale, term.size) for term in PROPRIO_TERMS.values()])
-_PROPRIO_NOISE = (PROPRIO_SCALE * [t.noise for t in PROPRIO_TERMS.values() for _ in range(t.size)]).astype(
-    np.float32
-)
+_PROPRIO_NOISE = (PROPRIO_SCALE * [t.noise for t in PROPRIO_TERMS.values() for _ in range(t.size)]).astype(np.float32)
 
 # Offsets in metres, in the heading frame: the world frame turned by the robot's yaw.
 SCAN_POINTS = np.array([(x / 10, y / 10) for x in range(-8, 9) for y in range(-5, 6)], dtype=np.float32)

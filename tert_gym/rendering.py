@@ -41,9 +41,7 @@ class Camera:
             self._context = mujoco.MjrContext(self._model, mujoco.mjtFontScale.mjFONTSCALE_100)
         except Exception as error:  # each OpenGL loader fails in a way of its own
             fix = _WINDOW_FIX if window else _OFFSCREEN_FIX
-            raise RuntimeError(
-                f"cannot render ({str(error).strip() or type(error).__name__}); {fix}"
-            ) from error
+            raise RuntimeError(f"cannot render ({str(error).strip() or type(error).__name__}); {fix}") from error
         if not window:
             mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
 
@@ -132,9 +130,7 @@ def _dress(spec: mujoco.MjSpec) -> mujoco.MjSpec:
         spec.geom(name).rgba = light if name.endswith("thigh") else dark
     look = {"contype": 0, "conaffinity": 0}
     trunk = spec.body("trunk")
-    trunk.add_geom(
-        type=shapes.mjGEOM_BOX, pos=(0.015, 0, 0.005), size=(0.245, 0.045, 0.045), rgba=dark, **look
-    )
+    trunk.add_geom(type=shapes.mjGEOM_BOX, pos=(0.015, 0, 0.005), size=(0.245, 0.045, 0.045), rgba=dark, **look)
     for leg, left in zip(robot.LEGS, robot.LEFT, strict=True):
         motor = {"fromto": (0, left * 0.02, 0, 0, left * 0.1, 0), "size": (0.041, 0, 0)}
         spec.body(f"{leg}_hip").add_geom(type=shapes.mjGEOM_CYLINDER, rgba=light, **motor, **look)

@@ -64,9 +64,7 @@ class Link:
     axis: Vector | None
     mass: float
     centre_of_mass: Vector
-    inertia: tuple[
-        float, float, float, float, float, float
-    ]  # xx, yy, zz, xy, xz, yz about the centre of mass
+    inertia: tuple[float, float, float, float, float, float]  # xx, yy, zz, xy, xz, yz about the centre of mass
     shape: Box | Capsule | Sphere | None
 
     def principal_inertia(self) -> tuple[np.ndarray, np.ndarray]:

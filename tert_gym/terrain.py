@@ -102,9 +102,7 @@ def _stair_up(difficulty: float, rng: np.random.Generator) -> Tile:
     boxes += [(-outer, -inner, -outer, outer, top) for inner, outer, top in treads]
     boxes += [(-inner, inner, inner, outer, top) for inner, outer, top in treads]
     boxes += [(-inner, inner, -outer, -inner, top) for inner, outer, top in treads]
-    return Tile(
-        "stair-up", difficulty, np.array([*boxes, (-platform, platform, -platform, platform, -bottom)])
-    )
+    return Tile("stair-up", difficulty, np.array([*boxes, (-platform, platform, -platform, platform, -bottom)]))
 
 
 def _obstacle(difficulty: float, rng: np.random.Generator) -> Tile:

@@ -48,16 +48,12 @@ class A1VectorEnv(VectorEnv):
         robots = np.flatnonzero(mask)
         if isinstance(seed, Sequence):
             if len(seed) != self.num_envs:
-                raise ValueError(
-                    f"got {len(seed)} seeds for {self.num_envs} robots; give one each, or one number"
-                )
+                raise ValueError(f"got {len(seed)} seeds for {self.num_envs} robots; give one each, or one number")
             seeds = list(seed)
         else:
             super().reset(seed=seed)
             seeds = [None if seed is None else seed + index for index in range(self.num_envs)]
-        rngs = {
-            index: seeding.np_random(seeds[index])[0] for index in robots.tolist() if seeds[index] is not None
-        }
+        rngs = {index: seeding.np_random(seeds[index])[0] for index in robots.tolist() if seeds[index] is not None}
         for index, rng in rngs.items():
             self.task.seed(index, rng)
 
@@ -69,9 +65,7 @@ class A1VectorEnv(VectorEnv):
         self._ended[robots] = False
         return self._finish(), _with_masks(_spread(info, mask), mask)
 
-    def step(
-        self, actions: np.ndarray
-    ) -> tuple[Observation, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+    def step(self, actions: np.ndarray) -> tuple[Observation, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         if self.autoreset_mode == AutoresetMode.DISABLED and self._ended.any():
             ended = np.flatnonzero(self._ended).tolist()
             raise ResetNeeded(f"robots {ended} have ended; reset them with options={{'reset_mask': mask}}")
@@ -111,9 +105,7 @@ class A1VectorEnv(VectorEnv):
             check_choice("reset option", name, ["reset_mask"])
         mask = np.asarray(options.get("reset_mask", np.ones(self.num_envs, dtype=bool)))
         if mask.shape != (self.num_envs,) or mask.dtype != bool or not mask.any():
-            raise ValueError(
-                f"reset_mask must be {self.num_envs} booleans, at least one of them true, not {mask!r}"
-            )
+            raise ValueError(f"reset_mask must be {self.num_envs} booleans, at least one of them true, not {mask!r}")
         return mask
 
     def _finish(self) -> Observation:

@@ -42,19 +42,17 @@ def benchmark(
             whole, bare = np.array([load.against_bare_physics(10) for _ in range(rounds)]).T
         figures += [
             Figure(f"{robots} robots, {label} observation", 1 / median(whole), "steps/s"),
-            Figure("  bare Batch.step on the same states", 1 / median(bare), "steps/s"),
-            Figure("  share of the bare rate", 100 * median(bare / whole), "%"),
+            Figure(f"Bare Batch.step, {label} run", 1 / median(bare), "steps/s"),
+            Figure(f"Share of the bare rate, {label}", 100 * median(bare / whole), "%"),
         ]
         progress(len(figures) / 24)
 
     if importlib.util.find_spec("pybullet"):
-        ours, bullet = _in_turns(
-            rounds, 5, {"robots": robots}, {"robots": _PYBULLET_ROBOTS, "backend": "pybullet"}
-        )[0]
+        ours, bullet = _in_turns(rounds, 5, {"robots": robots}, {"robots": _PYBULLET_ROBOTS, "backend": "pybullet"})[0]
         cores = min(robots, usable_cores())
         figures += [
             Figure("PyBullet, one core", 1 / median(bullet), "steps/s"),
-            Figure(f"  MuJoCo per core, on {cores}", median(bullet / ours) / cores, "× PyBullet"),
+            Figure(f"MuJoCo per core, on {cores}", median(bullet / ours) / cores, "× PyBullet"),
         ]
     progress(0.5)
 
@@ -64,8 +62,8 @@ def benchmark(
         *figures,
         Figure(f"{scale[0]} robots, privileged observation", 1e6 * median(few), "µs/step"),
         Figure(f"{scale[1]} robots, privileged observation", 1e6 * median(many), "µs/step"),
-        Figure("  growth per robot-step", 100 * (median(many / few) - 1), "%"),
-        Figure("  memory of the process, holding both", memory / 1e9, "GB"),
+        Figure("Growth per robot-step", 100 * (median(many / few) - 1), "%"),
+        Figure("Memory of the process, holding both", memory / 1e9, "GB"),
     ]
 
 

@@ -77,9 +77,7 @@ def evaluate(
     for level in levels:
         check_integer("level", level, 0, LEVELS - 1)
     if chosen := {"terrain", "difficulty", "curriculum"} & set(env_options):
-        raise ValueError(
-            f"the test lays its own ground, so it takes terrains and levels, not {sorted(chosen)}"
-        )
+        raise ValueError(f"the test lays its own ground, so it takes terrains and levels, not {sorted(chosen)}")
     options = Options.parse(getattr(policy, "env_options", {}) | env_options)
     plan = [Episode(terrain, level, n) for terrain in terrains for level in levels for n in range(episodes)]
     if not plan:
@@ -90,16 +88,11 @@ def evaluate(
         batch = plan[start : start + size]
         rngs = [episode.generator(seeds) for episode in batch]
         tiles = [make_tile(e.terrain, e.level / LEVELS, rng) for e, rng in zip(batch, rngs, strict=True)]
-        parts.append(
-            run_episodes(policy, options, tiles, rngs, _scaled(progress, start, len(batch), len(plan)))
-        )
+        parts.append(run_episodes(policy, options, tiles, rngs, _scaled(progress, start, len(batch), len(plan))))
     results = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
     names = np.array([episode.terrain for episode in plan])
     groups = {terrain: names == terrain for terrain in terrains} | {"all": np.ones(len(plan), dtype=bool)}
-    return {
-        name: _summarise({key: value[rows] for key, value in results.items()})
-        for name, rows in groups.items()
-    }
+    return {name: _summarise({key: value[rows] for key, value in results.items()}) for name, rows in groups.items()}
 
 
 def run_episodes(

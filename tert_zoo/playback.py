@@ -60,9 +60,7 @@ def play(
         stride = _STEPS_PER_FRAME[video.suffix.lower()]
     steps = round(seconds / CONTROL_DT)
     options: dict[str, Any] = (
-        policy.env_options
-        | env_options
-        | {"render_mode": "rgb_array" if video else "human" if window else None}
+        policy.env_options | env_options | {"render_mode": "rgb_array" if video else "human" if window else None}
     )
 
     frames: list[Any] = []
@@ -107,9 +105,7 @@ def _encode(frames: list[np.ndarray], suffix: str, frame_seconds: float) -> byte
             size = _GIF_WIDTH, height * _GIF_WIDTH // width
             images = [Image.fromarray(frame).resize(size, Image.Resampling.BOX) for frame in frames]
             # One undithered palette keeps flat areas the same from frame to frame, and the file small.
-            sample = Image.fromarray(
-                np.vstack([np.asarray(image) for image in images[:: len(images) // 12 + 1]])
-            )
+            sample = Image.fromarray(np.vstack([np.asarray(image) for image in images[:: len(images) // 12 + 1]]))
             palette = sample.quantize(_GIF_COLOURS, Image.Quantize.MAXCOVERAGE, kmeans=3)
             first, *rest = (image.quantize(palette=palette, dither=Image.Dither.NONE) for image in images)
             first.save(path, save_all=True, append_images=rest, duration=round(1000 * frame_seconds), loop=0)

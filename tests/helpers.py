@@ -21,9 +21,7 @@ def seed_all(task, seed):
     return task
 
 
-def placement(
-    tile=FLAT, position=(0, 0, 0.33), quaternion=(1, 0, 0, 0), velocity=(0, 0, 0), spin=(0, 0, 0), **given
-):
+def placement(tile=FLAT, position=(0, 0, 0.33), quaternion=(1, 0, 0, 0), velocity=(0, 0, 0), spin=(0, 0, 0), **given):
     angles = given.pop("angles", robot.DEFAULT_POSE)
     arrays = (np.array(value, dtype=float) for value in (position, quaternion, velocity, spin, angles))
     return Placement(tile, NOMINAL._replace(**given), *arrays)

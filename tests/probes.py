@@ -57,9 +57,7 @@ class PybulletProbe:
         return -min([0, *(point[8] for point in pybullet.getContactPoints(self.world.body, **self.client))])
 
     def mass_and_moments(self, name):
-        mass, _, moments, *_ = pybullet.getDynamicsInfo(
-            self.world.body, self.world.links[name], **self.client
-        )
+        mass, _, moments, *_ = pybullet.getDynamicsInfo(self.world.body, self.world.links[name], **self.client)
         return mass, np.sort(moments)
 
     def total_mass(self):
@@ -70,6 +68,4 @@ class PybulletProbe:
 
 
 def probe(backend, index=0):
-    return {"MujocoBackend": MujocoProbe, "PybulletBackend": PybulletProbe}[type(backend).__name__](
-        backend, index
-    )
+    return {"MujocoBackend": MujocoProbe, "PybulletBackend": PybulletProbe}[type(backend).__name__](backend, index)

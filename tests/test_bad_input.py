@@ -44,9 +44,7 @@ def test_a_bad_option_names_its_value_and_the_fix(make, options, message):
 @pytest.mark.parametrize(("backend", "limit"), [("mujoco", 16384), ("pybullet", 256)])
 @pytest.mark.parametrize("count", [0, 10**12, 2.5])
 def test_a_robot_count_outside_the_limits_is_refused(backend, limit, count):
-    with pytest.raises(
-        ValueError, match=f"robots on {backend} must be a whole number from 1 to {limit}, not {count}"
-    ):
+    with pytest.raises(ValueError, match=f"robots on {backend} must be a whole number from 1 to {limit}, not {count}"):
         gym.make_vec(MIXED, count, backend=backend)
 
 

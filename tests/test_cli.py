@@ -71,7 +71,7 @@ def test_show_prints_the_changed_settings(tert, tmp_path):
         ("eval teacher-a1 --backend bullet", "unknown backend 'bullet'; choose from 'mujoco', 'pybullet'"),
         ("eval teacher-a1 --terrain moon", "unknown terrain 'moon'; choose from 'smooth-slope'"),
         ("eval teacher-a1 --episodes 0", "episodes must be a whole number from 1 to 10000, not 0"),
-        ("eval teacher-a1 --episodes many", "'many' is not a valid int"),
+        ("eval teacher-a1 --episodes many", "Invalid value for '--episodes'"),
         ("eval teacher-a1 --env friction=[2,1]", "reversed"),
         ("eval teacher-a1 --env privileged=false", "the observation lacks height_scan"),
         ("eval teacher-a1 --env difficulty=0.5", "lays its own ground"),
@@ -83,7 +83,7 @@ def test_show_prints_the_changed_settings(tert, tmp_path):
         ("train teacher --set robots", "write it as NAME=VALUE"),
         ("train teacher --set robots=few", "robots"),
         ("train teacher --set robots=999999", "from 1 to 16384, not 999999"),
-        ("train teacher --set shaping.pwoer=1", "unknown shaping setting 'pwoer'; choose from 'progress'"),
+        ("train teacher --set shaping.pwoer=1", "unknown shaping setting 'pwoer'; choose from 'alive'"),
         ("train teacher --set shaping.clearance=0", "shaping.clearance must be a number"),
         ("train teacher --set env.friction=-1", "friction"),
         ("train teacher --device tpu", "device 'tpu' is not available to this torch; choose from cpu"),
@@ -100,16 +100,18 @@ def test_a_mistake_gets_one_line_and_leaves_nothing(capsys, tmp_path, monkeypatc
 
 
 def test_the_benchmark_reports_its_ratios():
-    figures = {figure.name.strip(): figure.value for figure in benchmark(robots=4, scale=(2, 4), rounds=1)}
-    assert {"share of the bare rate", "PyBullet, one core", "growth per robot-step"} <= set(figures)
-    whole, bare = figures["4 robots, privileged observation"], figures["bare Batch.step on the same states"]
-    assert figures["share of the bare rate"] == pytest.approx(100 * whole / bare)
+    figures = {figure.name: figure.value for figure in benchmark(robots=4, scale=(2, 4), rounds=1)}
+    assert {"PyBullet, one core", "Growth per robot-step"} <= set(figures)
+    whole, bare = figures["4 robots, privileged observation"], figures["Bare Batch.step, privileged run"]
+    assert figures["Share of the bare rate, privileged"] == pytest.approx(100 * whole / bare)
 
 
 @pytest.fixture(scope="module")
 def opengl():
     """Skips where the machine cannot draw, but never in CI, which installs what it takes."""
-    code = "import gymnasium as g; e = g.make('tert_gym:TertA1-Flat-v0', render_mode='rgb_array'); e.reset(); e.render()"
+    code = (
+        "import gymnasium as g; e = g.make('tert_gym:TertA1-Flat-v0', render_mode='rgb_array'); e.reset(); e.render()"
+    )
     tried = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     if "cannot render" in tried.stderr and not os.environ.get("CI"):
         pytest.skip("this machine has no OpenGL")

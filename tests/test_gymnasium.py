@@ -58,9 +58,7 @@ def test_the_batch_equals_sync_vector_env(closing, backend, mode):
         assert_same(result, theirs.step(action))
         falls, time_outs = falls + result[2].sum(), time_outs + result[3].sum()
         if mode == AutoresetMode.DISABLED and (ended := result[2] | result[3]).any():
-            assert_same(
-                ours.reset(options={"reset_mask": ended}), theirs.reset(options={"reset_mask": ended})
-            )
+            assert_same(ours.reset(options={"reset_mask": ended}), theirs.reset(options={"reset_mask": ended}))
     assert falls and time_outs
 
 
@@ -85,9 +83,7 @@ def test_sb3_gets_the_same_batch_with_final_observations(closing):
     for _ in range(50):
         seen, reward, done, infos = sb3.step(action)
         expected, expected_reward, terminated, truncated, info = batch.step(action)
-        assert_same(
-            (seen, reward, done), (expected, expected_reward.astype(np.float32), terminated | truncated)
-        )
+        assert_same((seen, reward, done), (expected, expected_reward.astype(np.float32), terminated | truncated))
         returns += expected_reward
         for index in np.flatnonzero(done):
             assert_same(infos[index]["terminal_observation"], info["final_obs"][index])

@@ -60,9 +60,7 @@ def test_episodes_start_clear_of_the_ground(make_task, backend):
 
 
 def test_the_probe_sees_penetration(simulate):
-    assert probe(simulate(placement(position=(0, 0, 0.29)))).deepest_penetration() == pytest.approx(
-        0.012, abs=0.002
-    )
+    assert probe(simulate(placement(position=(0, 0, 0.29)))).deepest_penetration() == pytest.approx(0.012, abs=0.002)
 
 
 @pytest.mark.parametrize("terrain", ROUGH_TERRAINS)
@@ -77,9 +75,7 @@ def test_a_one_metre_drop_buries_no_foot(simulate, terrain):
 
 def test_a_riser_hit_at_three_metres_a_second_buries_no_foot(simulate):
     tiles = [make_tile("stair-up", 0.9, np.random.default_rng(0))] * 6
-    starts = [
-        placement(tiles[0], (x, 0, -1.89 + 0.33), velocity=(3, 0, 0)) for x in np.linspace(0.9, 1.05, 6)
-    ]
+    starts = [placement(tiles[0], (x, 0, -1.89 + 0.33), velocity=(3, 0, 0)) for x in np.linspace(0.9, 1.05, 6)]
     states = run(simulate(*starts), 50, count=6)
     assert (np.min([state.contact_forces_w[..., 0] for state in states], axis=(0, 2)) < -20).all()
     assert_never_buried(states, ground_of(tiles))
@@ -130,9 +126,7 @@ def test_reported_poses_do_not_trail_the_state(simulate):
 
 
 def test_velocities_keep_their_frames(simulate):
-    start = placement(
-        position=(0, 0, 5), quaternion=turn((0, 0, 1), 90), velocity=(1, 0, 0), spin=(0, 0.5, 0)
-    )
+    start = placement(position=(0, 0, 5), quaternion=turn((0, 0, 1), 90), velocity=(1, 0, 0), spin=(0, 0.5, 0))
     state = run(simulate(start), 1)[0]
     np.testing.assert_allclose(state.linear_velocity_b[0], (0, -1, -0.196), atol=0.01)
     np.testing.assert_allclose(state.angular_velocity_b[0], (0, 0.5, 0), atol=0.01)
@@ -150,15 +144,11 @@ def test_friction_is_what_the_contact_gets(simulate, friction, slides):
     assert moved == pytest.approx(sliding if slides else 0, rel=0.15, abs=0.02)
 
 
-@pytest.mark.parametrize(
-    "tile", [placement().tile, surface_tile(lambda x, y: 0 * x)], ids=["boxes", "surface"]
-)
+@pytest.mark.parametrize("tile", [placement().tile, surface_tile(lambda x, y: 0 * x)], ids=["boxes", "surface"])
 def test_contact_forces_oppose_a_slide(simulate, tile):
     crouch = np.tile([0, 1.1, -2.2], 4)
     start = placement(tile, (0, 0, 0.2), velocity=(2, -2, 0), angles=crouch, friction=0.3, kp=150, kd=1.5)
-    force = np.mean(
-        [s.foot_forces_w[0].sum(axis=0) for s in run(simulate(start), 40, pose=crouch)[10:]], axis=0
-    )
+    force = np.mean([s.foot_forces_w[0].sum(axis=0) for s in run(simulate(start), 40, pose=crouch)[10:]], axis=0)
     np.testing.assert_allclose(force[:2] / force[2], np.array([-0.3, 0.3]) / np.sqrt(2), rtol=0.1)
 
 
@@ -231,9 +221,7 @@ def test_a_diverged_robot_ends_its_own_episode_only(make_task, backend, tmp_path
     assert not result.info["fell"].any()
     for key, value in result.observation.items():
         np.testing.assert_array_equal(value[[0, 2]], expected.observation[key][[0, 2]])
-    assert all(
-        np.isfinite(v).all() for v in (result.reward, *result.observation.values(), *result.info.values())
-    )
+    assert all(np.isfinite(v).all() for v in (result.reward, *result.observation.values(), *result.info.values()))
     assert not list(tmp_path.iterdir())
     task.reset(np.array([1]))
     assert not hold(task, 1).terminated.any()

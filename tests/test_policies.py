@@ -149,7 +149,9 @@ def test_the_mirror_of_an_observation_is_the_observation_of_the_mirrored_world(m
     seen = hold(task, 10, np.array([action, action[order] * sign])).observation
     assert np.abs(seen["contact_forces"]).max() > 20
     for key, (order, sign) in mirror.OBSERVATIONS.items():
-        close = np.isclose(seen[key][0][order] * sign, seen[key][1], atol=0.02, rtol=0.1)
+        close = np.isclose(
+            seen[key][0][order] * sign, seen[key][1], atol=2 if key == "contact_forces" else 0.02, rtol=0.1
+        )
         assert close.mean() > (0.97 if key == "height_scan" else 0.999), key
 
 

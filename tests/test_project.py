@@ -21,7 +21,9 @@ def test_the_readmes_gif_is_small():
 
 def test_the_environments_page_lists_every_option_and_reward_term():
     page = (ROOT / "docs/environments.md").read_text(encoding="utf-8")
-    assert [name for name in (*(field.name for field in fields(Options)), *rewards.TERMS) if f"`{name}`" not in page] == []
+    assert [
+        name for name in (*(field.name for field in fields(Options)), *rewards.TERMS) if f"`{name}`" not in page
+    ] == []
 
 
 def test_the_walking_example():

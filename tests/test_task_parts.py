@@ -20,9 +20,7 @@ ONE = np.arange(1)
 
 def transition(command=(0.4, 0, 0), **given):
     state = Snapshot.of_placements([placement(**given)])
-    return Transition(
-        state, state, np.zeros((1, 12)), np.zeros((1, 12)), np.array([command]), np.zeros((1, 4))
-    )
+    return Transition(state, state, np.zeros((1, 12)), np.zeros((1, 12)), np.array([command]), np.zeros((1, 4)))
 
 
 def test_reward_terms_match_hand_arithmetic():
@@ -31,9 +29,7 @@ def test_reward_terms_match_hand_arithmetic():
     step = transition(velocity=(0.2, 0.1, 0.3), spin=(1, 2, 0.5), angles=angles)
     forces = np.zeros((1, 13, 3))
     forces[0, [0, 4, 7], 0] = 5  # a foot, and two limbs
-    after = replace(
-        step.after, torques=np.full((1, 12), 2), joint_velocities=np.ones((1, 12)), contact_forces_w=forces
-    )
+    after = replace(step.after, torques=np.full((1, 12), 2), joint_velocities=np.ones((1, 12)), contact_forces_w=forces)
     step = replace(
         step,
         after=after,
@@ -90,9 +86,7 @@ def test_ten_thousand_starts_lie_within_the_joint_limits():
 
 
 def test_choosing_gains_leaves_ground_friction_and_mass_alone(make_task):
-    drawn, fixed = (
-        make_task(4, privileged=True, **gains).reset()[0] for gains in ({}, {"kp": 20, "kd": 0.5})
-    )
+    drawn, fixed = (make_task(4, privileged=True, **gains).reset()[0] for gains in ({}, {"kp": 20, "kd": 0.5}))
     np.testing.assert_array_equal(drawn["dynamics"][:, :2], fixed["dynamics"][:, :2])
     np.testing.assert_array_equal(drawn["height_scan"], fixed["height_scan"])
     assert (fixed["dynamics"][:, 2:] == (20, 0.5)).all()
@@ -110,9 +104,7 @@ def judged_level(level, steps, crossed=False, fell=False):
 def test_the_curriculum_spares_circles_and_slow_commands():
     headings = np.linspace(0, 2 * np.pi, 100)
     circle = [
-        transition(
-            (0.5, 0, 1), quaternion=turn((0, 0, 1), np.degrees(h)), velocity=(np.cos(h) / 2, np.sin(h) / 2, 0)
-        )
+        transition((0.5, 0, 1), quaternion=turn((0, 0, 1), np.degrees(h)), velocity=(np.cos(h) / 2, np.sin(h) / 2, 0))
         for h in headings
     ]
     assert judged_level(5, circle) == 5
@@ -137,9 +129,7 @@ def test_commands_are_drawn_again_from_their_ranges(make_task):
     first = task.reset()[0][:, 9:12] / (2, 2, 0.25)
     moving = first[first[:, 0] != 0]
     assert 125 < len(moving) < 175
-    np.testing.assert_allclose(
-        [moving.min(axis=0), moving.max(axis=0)], [(0.2, 0.1, 0.5), (0.8, 0.1, 1)], atol=0.03
-    )
+    np.testing.assert_allclose([moving.min(axis=0), moving.max(axis=0)], [(0.2, 0.1, 0.5), (0.8, 0.1, 1)], atol=0.03)
     np.testing.assert_allclose(hold(task, 2).observation[:, 9] / 2, first[:, 0])
     assert (hold(task, 1).observation[:, 9] / 2 != first[:, 0]).mean() > 0.8
 

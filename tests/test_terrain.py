@@ -30,9 +30,7 @@ def test_stairs_have_nine_full_steps_on_every_side(terrain, sign, level):
 @pytest.mark.parametrize("level", range(10))
 def test_obstacles_have_blocks_holes_and_a_clear_centre(level):
     tile = make_tile("obstacle", level / 10, np.random.default_rng(1))
-    assert (tile.cells.min(), tile.cells.max()) == pytest.approx(
-        (-OBSTACLE_HEIGHTS[level], OBSTACLE_HEIGHTS[level])
-    )
+    assert (tile.cells.min(), tile.cells.max()) == pytest.approx((-OBSTACLE_HEIGHTS[level], OBSTACLE_HEIGHTS[level]))
     assert not tile.cells[25:55, 25:55].any()
 
 

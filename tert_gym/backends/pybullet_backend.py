@@ -38,9 +38,7 @@ class PybulletBackend:
 
     def step(self, joint_targets: np.ndarray) -> Snapshot:
         rows = [world.step(targets) for world, targets in zip(self.worlds, joint_targets, strict=True)]
-        position, orientation, velocity, spin, angles, speeds, torques, forces = map(
-            np.array, zip(*rows, strict=True)
-        )
+        position, orientation, velocity, spin, angles, speeds, torques, forces = map(np.array, zip(*rows, strict=True))
         quaternion = orientation[:, [3, 0, 1, 2]]  # Bullet's order is x, y, z, w
         rotation = rotation_matrices(quaternion)
         lever = rotation @ robot.TRUNK.centre_of_mass  # Bullet's velocity is that of the centre of mass

@@ -34,9 +34,7 @@ def _add_link(root: Element, link: robot.Link) -> None:
             SubElement(geometry, "box", size=_text(*(2 * half for half in half_size)))
         case robot.Capsule(radius):
             SubElement(collision, "origin", xyz=_text(0, 0, -robot.SEGMENT_LENGTH / 2))
-            SubElement(
-                geometry, "capsule", radius=_text(radius), length=_text(robot.SEGMENT_LENGTH - 2 * radius)
-            )
+            SubElement(geometry, "capsule", radius=_text(radius), length=_text(robot.SEGMENT_LENGTH - 2 * radius))
         case robot.Sphere(radius):
             SubElement(geometry, "sphere", radius=_text(radius))
 

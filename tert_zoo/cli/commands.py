@@ -41,9 +41,7 @@ def play_command(
     policy: PolicyName,
     terrain: Annotated[str, Option(help=f"{', '.join(ROUGH_TERRAINS)}, mixed or flat.")] = "stair-down",
     difficulty: Annotated[float, Option(help="0 to 0.9.")] = 0.6,
-    video: Annotated[
-        Path | None, Option(help="Write this .gif or .mp4 in place of opening a window.")
-    ] = None,
+    video: Annotated[Path | None, Option(help="Write this .gif or .mp4 in place of opening a window.")] = None,
     window: Annotated[bool, Option(help="With --no-window, only print the result.")] = True,
     seconds: Annotated[float, Option(help=f"Up to {MAX_SECONDS}.")] = 20.0,
     seed: int = 0,
@@ -81,9 +79,7 @@ def eval_command(
     options = _env_options(env, backend=backend, randomize=randomize)
     terrains = ROUGH_TERRAINS if terrain in (None, ["mixed"]) else terrain or ()
     with progress_bar("Evaluating") as progress:
-        scores = evaluate(
-            zoo.load(policy), terrains, episodes, range(max_level + 1), seeds, progress, **options
-        )
+        scores = evaluate(zoo.load(policy), terrains, episodes, range(max_level + 1), seeds, progress, **options)
     if as_json:
         method = {"policy": policy, "seeds": seeds, "max_level": max_level, "options": options}
         print(json.dumps(method | {"scores": {name: asdict(row) for name, row in scores.items()}}, indent=2))
@@ -103,9 +99,7 @@ def eval_command(
         ]
         for name, row in scores.items()
     ]
-    print_table(
-        ["Terrain", "N", "Crossed", "95% CI", "Falls", "m/s", "Return", "Smooth", "W", "Tile W"], rows
-    )
+    print_table(["Terrain", "N", "Crossed", "95% CI", "Falls", "m/s", "Return", "Smooth", "W", "Tile W"], rows)
 
 
 def bench_command(
@@ -118,12 +112,9 @@ def bench_command(
     with progress_bar("Measuring") as progress:
         figures = benchmark(rounds=rounds, progress=progress)
     if as_json:
-        print(json.dumps([asdict(figure) | {"name": figure.name.strip()} for figure in figures], indent=2))
+        print(json.dumps([asdict(figure) for figure in figures], indent=2))
     else:
-        rows = [
-            [f.name, f"{f.value:,.{0 if f.value >= 1000 else 1 if f.value >= 2 else 2}f}", f.unit]
-            for f in figures
-        ]
+        rows = [[f.name, f"{f.value:,.{0 if f.value >= 1000 else 1 if f.value >= 2 else 2}f}", f.unit] for f in figures]
         print_table(["Measure", "Value", "Unit"], rows)
 
 

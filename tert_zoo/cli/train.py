@@ -28,9 +28,7 @@ def teacher(
         list[str] | None,
         Option("--set", metavar="NAME=VALUE", help="Change one of the recipe's settings. Repeatable."),
     ] = None,
-    resume: Annotated[
-        bool, Option("--resume", help="Continue the run in --out, with its own settings.")
-    ] = False,
+    resume: Annotated[bool, Option("--resume", help="Continue the run in --out, with its own settings.")] = False,
     checkpoint_seconds: Annotated[float, Option(min=0, help="Time between checkpoints.")] = 30.0,
     show: Annotated[bool, Option("--show", help="Print the settings, and train nothing.")] = False,
 ) -> None:

@@ -30,9 +30,7 @@ def join(mirrors: Iterable[Mirror]) -> Mirror:
     """The mirror of several vectors laid end to end."""
     orders, signs = zip(*mirrors, strict=True)
     starts = np.cumsum([0, *map(len, orders[:-1])])
-    return np.concatenate(
-        [order + start for order, start in zip(orders, starts, strict=True)]
-    ), np.concatenate(signs)
+    return np.concatenate([order + start for order, start in zip(orders, starts, strict=True)]), np.concatenate(signs)
 
 
 JOINTS = _per_leg(_signs(-1, 1, 1))

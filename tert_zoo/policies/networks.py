@@ -41,9 +41,7 @@ _PROPRIO: dict[str, Sequence[ArrayLike]] = {
 }
 _NORMALISATION: dict[str, Sequence[ArrayLike]] = {
     "proprio": [
-        np.concatenate(
-            [np.broadcast_to(_PROPRIO[name][column], term.size) for name, term in PROPRIO_TERMS.items()]
-        )
+        np.concatenate([np.broadcast_to(_PROPRIO[name][column], term.size) for name, term in PROPRIO_TERMS.items()])
         for column in (0, 1)
     ],
     "height_scan": (-1.0, 0.5),
@@ -78,9 +76,7 @@ class TeacherNetwork(nn.Module):
         super().__init__()
         first, *privileged = inputs
         if first != "proprio" or not privileged or not set(inputs) <= set(_NORMALISATION):
-            raise ValueError(
-                f"a teacher reads 'proprio', then some of {list(_NORMALISATION)[1:]}, not {list(inputs)}"
-            )
+            raise ValueError(f"a teacher reads 'proprio', then some of {list(_NORMALISATION)[1:]}, not {list(inputs)}")
         self._own = inputs["proprio"]
         self.encoder = mlp([sum(inputs.values()) - self._own, *encoder, latent])
         self.body = mlp([self._own + latent, *hidden, outputs])

@@ -76,9 +76,7 @@ class Policy(nn.Module):
             action = self.network(torch.atleast_2d(inputs))
             if not deterministic:
                 action += self.log_std.exp() * torch.randn_like(action)
-            action = action.clamp(-self._action_limit, self._action_limit).reshape(
-                *inputs.shape[:-1], _ACTIONS
-            )
+            action = action.clamp(-self._action_limit, self._action_limit).reshape(*inputs.shape[:-1], _ACTIONS)
         return action.cpu().numpy(), None
 
     def save(self, folder: str | os.PathLike[str]) -> None:
@@ -126,9 +124,7 @@ class Policy(nn.Module):
         batch = next(iter(parts.values())).shape[:-1][:1]
         for key, size in self.config.observation.items():
             if parts[key].shape != (*batch, size):
-                raise ValueError(
-                    f"observation {key!r} has shape {parts[key].shape}, not {(*batch, size)}; {fix}"
-                )
+                raise ValueError(f"observation {key!r} has shape {parts[key].shape}, not {(*batch, size)}; {fix}")
             if not np.isfinite(parts[key]).all():
                 raise ValueError(f"observation {key!r} holds NaN or infinity; every value must be finite")
         return np.concatenate(list(parts.values()), axis=-1)

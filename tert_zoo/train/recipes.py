@@ -103,6 +103,29 @@ _QUICK = TeacherRecipe(
     last_std=0.25,
 )
 
-_ZOO = replace(_QUICK)
+_ZOO = replace(
+    _QUICK,
+    steps=22_118_400,
+    robots=384,
+    episode_steps=500,
+    env=_QUICK.env
+    | {
+        "terrain": {"obstacle": 0.5, "stair-up": 0.22, "stair-down": 0.13, "rough-slope": 0.08, "smooth-slope": 0.07},
+        "curriculum": True,
+        "command": [[-0.05, 0.85], 0.0, [-1.1, 1.1]],
+        "command_steps": 250,
+        "straight_probability": 0.7,
+        "start_x": [0.7, 1.2],
+    },
+    shaping=Shaping(
+        progress=1.5, shortest_swing=0.25, fall=4, collision=0.3, action_rate=0.25, cost_ramp=0.6, halving_relief=0.2
+    ),
+    encoder=(128,),
+    hidden=(256, 128),
+    first_kl=0.02,
+    last_kl=0.008,
+    first_std=0.6,
+    last_std=0.17,
+)
 
 TEACHER_RECIPES = {"quick": _QUICK, "zoo": _ZOO, "paper": TeacherRecipe()}

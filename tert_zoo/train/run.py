@@ -24,9 +24,7 @@ class Run:
 
     def check_unused(self) -> None:
         if self.folder.exists() and (not self.folder.is_dir() or any(self.folder.iterdir())):
-            raise FileExistsError(
-                f"{self.folder} already exists; continue it with --resume, or choose another --out"
-            )
+            raise FileExistsError(f"{self.folder} already exists; continue it with --resume, or choose another --out")
 
     def create(self, settings: dict[str, Any]) -> None:
         self.check_unused()
@@ -47,14 +45,10 @@ class Run:
         with held:
             yield
 
-    def save_checkpoint(
-        self, model: nn.Module, optimizer: torch.optim.Optimizer, progress: dict[str, Any]
-    ) -> None:
+    def save_checkpoint(self, model: nn.Module, optimizer: torch.optim.Optimizer, progress: dict[str, Any]) -> None:
         tensors = model.state_dict(prefix="model.")
         if not all(tensor.isfinite().all() for tensor in tensors.values()):
-            raise FloatingPointError(
-                f"the weights are no longer finite; {self.folder} keeps the last good checkpoint"
-            )
+            raise FloatingPointError(f"the weights are no longer finite; {self.folder} keeps the last good checkpoint")
         for index, moments in optimizer.state_dict()["state"].items():
             tensors |= {f"optimizer.{index}.{name}": tensor for name, tensor in moments.items()}
         metadata = {"format_version": "1", "progress": json.dumps(progress)}

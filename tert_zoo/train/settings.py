@@ -48,9 +48,7 @@ def override(recipe: Recipe, changes: dict[str, Any]) -> Recipe:
         elif isinstance(values[group], dict):
             values[group][name] = value
         else:
-            raise ValueError(
-                f"cannot set {path}: this recipe's {group} is {values[group]!r}, which has no parts"
-            )
+            raise ValueError(f"cannot set {path}: this recipe's {group} is {values[group]!r}, which has no parts")
     changed = from_values(type(recipe), values)
     for group, kept in to_values(changed).items():
         if isinstance(kept, dict):

@@ -75,14 +75,10 @@ def shaped_reward(shaping: Shaping, result: StepResult, run_share: float) -> np.
     air_time = result.observation["foot_timers"][:, :4].T
     fl, fr, rl, rr = air_time > 0
 
-    made_good = np.einsum("ni,ni->n", command[:, :2], state.linear_velocity_b[:, :2]) / np.maximum(
-        speed, 1e-6
-    )
+    made_good = np.einsum("ni,ni->n", command[:, :2], state.linear_velocity_b[:, :2]) / np.maximum(speed, 1e-6)
     turned = np.sign(command[:, 2]) * state.angular_velocity_b[:, 2]
     trotting = (fl == rr) & (fr == rl) & (fl != fr) & (air_time < _LONGEST_SWING).all(axis=0)
-    swings = (np.minimum(step.landed_after, _LONGEST_SWING) - shaping.shortest_swing) * (
-        step.landed_after > 0
-    )
+    swings = (np.minimum(step.landed_after, _LONGEST_SWING) - shaping.shortest_swing) * (step.landed_after > 0)
     gains = (
         shaping.alive
         + shaping.progress * (1 - np.clip((speed - made_good) / np.maximum(speed, 0.3), 0, 1.5))
@@ -97,20 +93,15 @@ def shaped_reward(shaping: Shaping, result: StepResult, run_share: float) -> np.
     foot_speed = np.sqrt(squared_norm((feet - step.before.foot_positions_w)[..., :2])) / robot.CONTROL_DT
     too_low = np.clip(1 - foot_scan[..., 0] / shaping.clearance, 0, 1)
     ground = (feet[..., 2:] - foot_scan).reshape(n, -1)
-    height = (
-        state.position[:, 2] + robot.FOOT_RADIUS - np.einsum("nf->n", feet[..., 2] - foot_scan[..., 0]) / 4
-    )
+    height = state.position[:, 2] + robot.FOOT_RADIUS - np.einsum("nf->n", feet[..., 2] - foot_scan[..., 0]) / 4
     action_change = step.action - step.previous_action
     costs = (
         shaping.power * state.power
         + shaping.action_rate * squared_norm(action_change)
         + shaping.fidget * ~moving * np.einsum("nj->n", np.abs(action_change))
         + shaping.drag * np.einsum("nf,nf->n", foot_speed, too_low)
-        + shaping.posture
-        * (2 * squared_norm(state.gravity_b[:, :2]) + 50 * np.maximum(_STAND_HEIGHT - height, 0) ** 2)
-        - shaping.yardstick
-        * sum(result.info[f"reward_{name}"] for name in _YARDSTICK_COSTS)
-        / robot.CONTROL_DT
+        + shaping.posture * (2 * squared_norm(state.gravity_b[:, :2]) + 50 * np.maximum(_STAND_HEIGHT - height, 0) ** 2)
+        - shaping.yardstick * sum(result.info[f"reward_{name}"] for name in _YARDSTICK_COSTS) / robot.CONTROL_DT
     )
     ramp = np.interp(run_share, (0, shaping.cost_ramp), (shaping.first_cost_share, 1))
     ease = 1 / (1 + np.ptp(ground, axis=1) / shaping.halving_relief)

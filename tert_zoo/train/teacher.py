@@ -65,17 +65,13 @@ def check_device(device: str) -> None:
             *(f"{accelerator.type}:{i}" for i in range(torch.accelerator.device_count())),
         ]
     if device not in available:
-        raise ValueError(
-            f"device {device!r} is not available to this torch; choose from {', '.join(available)}"
-        )
+        raise ValueError(f"device {device!r} is not available to this torch; choose from {', '.join(available)}")
 
 
 def _check_same(run: Run, settings: dict[str, Any]) -> None:
     saved = run.settings()
     was, now = (given["recipe"] | {"seed": given["seed"]} for given in (saved, settings))
-    if changes := [
-        f"{name} was {was.get(name)}, not {value}" for name, value in now.items() if was.get(name) != value
-    ]:
+    if changes := [f"{name} was {was.get(name)}, not {value}" for name, value in now.items() if was.get(name) != value]:
         raise ValueError(
             f"{run.folder} was started with other settings ({'; '.join(changes)}); --out and --resume alone use its own"
         )
@@ -93,14 +89,10 @@ class TrainingEnv(A1VecEnv):
     def take_figures(self) -> dict[str, float]:
         figures = dict(zip(_LOGGED, np.mean(self._means, axis=0).tolist(), strict=True))
         self._means.clear()
-        return figures | {
-            "difficulty": float(np.mean([tile.difficulty for tile in self.task.tiles.values()]))
-        }
+        return figures | {"difficulty": float(np.mean([tile.difficulty for tile in self.task.tiles.values()]))}
 
     def _reward(self, result: StepResult) -> np.ndarray:
-        return (
-            result.reward if self._shaping is None else shaped_reward(self._shaping, result, self.run_share)
-        )
+        return result.reward if self._shaping is None else shaped_reward(self._shaping, result, self.run_share)
 
     def _infos(self, result: StepResult) -> list[dict[str, Any]]:
         self._means.append([result.info[key].mean() for key in _LOGGED])
@@ -108,9 +100,7 @@ class TrainingEnv(A1VecEnv):
 
 
 def _make_ppo(recipe: TeacherRecipe, env: TrainingEnv, seed: int, device: str) -> PPO:
-    networks = {
-        name: getattr(recipe, name) for name in ("privileged", "encoder", "latent", "hidden", "symmetric")
-    }
+    networks = {name: getattr(recipe, name) for name in ("privileged", "encoder", "latent", "hidden", "symmetric")}
     model = PPO(
         TeacherPolicy,
         env,
@@ -172,9 +162,7 @@ class _Trainer(BaseCallback):
 
     def _on_training_start(self) -> None:
         if self._saved_levels is not None:
-            self._env.task.curriculum.levels[:] = (
-                self._saved_levels
-            )  # they apply from each robot's second episode
+            self._env.task.curriculum.levels[:] = self._saved_levels  # they apply from each robot's second episode
             self._saved_levels = None
 
     def _on_rollout_start(self) -> None:

@@ -42,9 +42,7 @@ class TeacherPolicy(ActorCriticPolicy):
         use_sde: bool = False,
     ) -> None:
         if not isinstance(observation_space, spaces.Dict):
-            raise ValueError(
-                "the teacher needs privileged observations; make the environment with privileged=True"
-            )
+            raise ValueError("the teacher needs privileged observations; make the environment with privileged=True")
         check_choice("use_sde for the teacher:", use_sde, [False])
         for key in privileged:
             check_choice("privileged key", key, [name for name in observation_space if name != "proprio"])
