@@ -30,7 +30,7 @@ class Camera:
         self._data = mujoco.MjData(self._model)
         self._scene = mujoco.MjvScene(self._model, maxgeom=500)
         self._view = mujoco.MjvCamera()
-        self._view.distance, self._view.azimuth, self._view.elevation = 1.7, 115, -18
+        self._view.distance = 1.7
         self._tile: Tile | None = None
         self._window: _Window | None = None
         try:
@@ -84,7 +84,11 @@ class Camera:
 
     def _lay(self, tile: Tile) -> None:
         model, self._tile = self._model, tile
+        # The camera stands on the downhill side, where it faces the risers and stays above the ground.
+        climbs = (tile.cells if tile.surface is None else tile.surface).mean() < tile.rim - 0.1
+        self._view.azimuth, self._view.elevation = (60, -14) if climbs else (115, -18)
         set_tile(model, tile)
+        model.geom_pos[:BOX_SLOTS, 2] -= 5e-5 * np.arange(BOX_SLOTS)  # tops that overlap exactly would be lit twice
         mujoco.mj_setConst(model, self._data)
         mujoco.mjr_uploadHField(model, self._context, 0)
         # Steps and blocks are coloured by height. Wide surfaces get a chequer, which shows slope and motion.

@@ -36,7 +36,15 @@ def benchmark(
 ) -> list[Figure]:
     """Each time is the median of `rounds` turns."""
     check_integer("rounds", rounds, 1, 1000)
-    figures = []
+    # Memory comes first, as a process does not hand back all that it has used.
+    (few, many), memory = _in_turns(rounds, 3, *({"robots": count, "privileged": True} for count in scale))
+    figures = [
+        Figure(f"{scale[0]} robots, privileged observation", 1e6 * median(few), "µs/step"),
+        Figure(f"{scale[1]} robots, privileged observation", 1e6 * median(many), "µs/step"),
+        Figure("Growth per robot-step", 100 * (median(many / few) - 1), "%"),
+        Figure("Memory of the process, holding both", memory / 1e9, "GB"),
+    ]
+    progress(0.6)
     for label, options in (("default", {}), ("privileged", {"privileged": True})):
         with closing(_Load(robots, **options)) as load:
             whole, bare = np.array([load.against_bare_physics(10) for _ in range(rounds)]).T
@@ -45,7 +53,7 @@ def benchmark(
             Figure(f"Bare Batch.step, {label} run", 1 / median(bare), "steps/s"),
             Figure(f"Share of the bare rate, {label}", 100 * median(bare / whole), "%"),
         ]
-        progress(len(figures) / 24)
+        progress(0.6 + len(figures) / 30)
 
     if importlib.util.find_spec("pybullet"):
         ours, bullet = _in_turns(rounds, 5, {"robots": robots}, {"robots": _PYBULLET_ROBOTS, "backend": "pybullet"})[0]
@@ -54,17 +62,8 @@ def benchmark(
             Figure("PyBullet, one core", 1 / median(bullet), "steps/s"),
             Figure(f"MuJoCo per core, on {cores}", median(bullet / ours) / cores, "× PyBullet"),
         ]
-    progress(0.5)
-
-    (few, many), memory = _in_turns(rounds, 3, *({"robots": count, "privileged": True} for count in scale))
     progress(1)
-    return [
-        *figures,
-        Figure(f"{scale[0]} robots, privileged observation", 1e6 * median(few), "µs/step"),
-        Figure(f"{scale[1]} robots, privileged observation", 1e6 * median(many), "µs/step"),
-        Figure("Growth per robot-step", 100 * (median(many / few) - 1), "%"),
-        Figure("Memory of the process, holding both", memory / 1e9, "GB"),
-    ]
+    return figures
 
 
 def _in_turns(rounds: int, steps: int, *settings: dict[str, Any]) -> tuple[np.ndarray, int]:

@@ -100,7 +100,7 @@ def test_a_mistake_gets_one_line_and_leaves_nothing(capsys, tmp_path, monkeypatc
 
 
 def test_the_benchmark_reports_its_ratios():
-    figures = {figure.name: figure.value for figure in benchmark(robots=4, scale=(2, 4), rounds=1)}
+    figures = {figure.name: figure.value for figure in benchmark(robots=4, scale=(2, 3), rounds=1)}
     assert {"PyBullet, one core", "Growth per robot-step"} <= set(figures)
     whole, bare = figures["4 robots, privileged observation"], figures["Bare Batch.step, privileged run"]
     assert figures["Share of the bare rate, privileged"] == pytest.approx(100 * whole / bare)
