@@ -102,7 +102,7 @@ class _ActorAndCritic(nn.Module):
     def __init__(self, inputs: dict[str, int], actions: int, sizes: dict[str, Any]) -> None:
         super().__init__()
         self.actor = TeacherNetwork(inputs, actions, **sizes)
-        self.critic = TeacherNetwork(inputs, 1, **dict(sizes, symmetric=False))
+        self.critic = TeacherNetwork(inputs, 1, sizes["encoder"], sizes["latent"], sizes["hidden"], symmetric=False)
         for network in (self.actor, self.critic):
             for layer in network.modules():
                 ActorCriticPolicy.init_weights(layer, gain=1)
