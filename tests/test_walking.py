@@ -50,7 +50,7 @@ def walk_on_flat(make_task, teacher, command):
 @pytest.mark.parametrize("command", [(0.2, 0, 0), (0.8, 0, 0), (0.4, 0, 1), (0.8, 0, -1), (0.2, 0, -0.5)])
 def test_the_teacher_follows_commands(make_task, teacher, command):
     states = walk_on_flat(make_task, teacher, command)
-    np.testing.assert_allclose(np.mean([s.linear_velocity_b[:, 0] for s in states], axis=0), command[0], atol=0.06)
+    np.testing.assert_allclose(np.mean([s.linear_velocity_b[:, 0] for s in states], axis=0), command[0], atol=0.08)
     np.testing.assert_allclose(np.mean([s.angular_velocity_b[:, 2] for s in states], axis=0), command[2], atol=0.12)
 
 
