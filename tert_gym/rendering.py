@@ -163,6 +163,7 @@ class _Window:
             glfw.default_window_hints()
             glfw.window_hint(glfw.SAMPLES, 4)
             self._handle = glfw.create_window(WIDTH * 3 // 2, HEIGHT * 3 // 2, "tert", None, None)
+            glfw.set_input_mode(self._handle, glfw.STICKY_KEYS, True)
         self.closed = False
         self._next_frame = time.monotonic()
 
