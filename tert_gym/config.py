@@ -82,6 +82,9 @@ class Options:
         self.command_ranges()
         self.start_range()
 
+    def check_robots(self, count: int) -> None:
+        check_integer(f"the number of robots on {self.backend}", count, 1, BACKENDS[self.backend].max_robots)
+
     def terrain_shares(self) -> dict[str, float]:
         """The probability of each terrain that may be drawn."""
         if isinstance(self.terrain, Mapping):

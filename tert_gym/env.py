@@ -23,6 +23,7 @@ class A1Env(gymnasium.Env[Observation, np.ndarray]):
 
     def __init__(self, **options: Any) -> None:
         self.task = Task(1, Options.parse(options))
+        self.task_options = self.task.options
         self.observation_space = self.task.observation_space
         self.action_space = self.task.action_space
         self.render_mode = self.task.options.render_mode

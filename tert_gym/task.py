@@ -10,7 +10,7 @@ from gymnasium import spaces
 from gymnasium.error import ClosedEnvironmentError, ResetNeeded
 
 from tert_gym import observations, rewards, robot
-from tert_gym.backends import BACKENDS, make_backend
+from tert_gym.backends import make_backend
 from tert_gym.commands import Commands
 from tert_gym.config import Options, check_integer
 from tert_gym.curriculum import Curriculum
@@ -44,8 +44,7 @@ class Task:
     """`count` robots, each on a tile of its own and with a random generator of its own."""
 
     def __init__(self, count: int, options: Options, max_episode_steps: int | None = None) -> None:
-        limit = BACKENDS[options.backend].max_robots
-        check_integer(f"the number of robots on {options.backend}", count, 1, limit)
+        options.check_robots(count)
         if max_episode_steps is not None:
             check_integer("max_episode_steps", max_episode_steps, 1, math.inf)
         self.count, self.options = count, options

@@ -2,9 +2,10 @@
 
 import tert_gym  # noqa: F401
 from tert_zoo.evaluation import evaluate
+from tert_zoo.imitation import GPTImitation
 from tert_zoo.policies import Policy
 from tert_zoo.train.teacher_policy import TeacherPolicy
 from tert_zoo.vec_env import make_vec_env
 from tert_zoo.zoo import list_policies, load
 
-__all__ = ["Policy", "TeacherPolicy", "evaluate", "list_policies", "load", "make_vec_env"]
+__all__ = ["GPTImitation", "Policy", "TeacherPolicy", "evaluate", "list_policies", "load", "make_vec_env"]

@@ -19,7 +19,8 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def json_bytes(value: Any) -> bytes:
-    return (json.dumps(value, indent=2, allow_nan=False) + "\n").encode()
+    """NumPy's numbers and arrays are written as Python's."""
+    return (json.dumps(value, indent=2, allow_nan=False, default=lambda other: other.tolist()) + "\n").encode()
 
 
 def read_json_object(path: Path) -> dict[str, Any]:

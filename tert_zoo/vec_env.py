@@ -32,7 +32,7 @@ class A1VecEnv(VecEnv):
     """Resets within the step that ends an episode, and reports each `episode` as SB3's `Monitor` does."""
 
     def __init__(self, task: Task) -> None:
-        self.task = task
+        self.task, self.task_options = task, task.options
         self.render_mode = task.options.render_mode
         super().__init__(task.count, task.observation_space, task.action_space)
         self.metadata = dict(A1Env.metadata)

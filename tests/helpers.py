@@ -13,6 +13,13 @@ FLAT = make_tile("flat", 0, np.random.default_rng(0))
 NOMINAL = Dynamics(friction=1, added_mass=0, kp=55, kd=0.8)
 # Folds the legs right up, which lays the trunk on the ground.
 COLLAPSE = np.tile([0.0, 4.0, -4.0], 4) + np.array([4, 0, 0, -4, 0, 0] * 2)
+TINY_STUDENT = {"robots": 4, "episode_steps": 6, "width": 16, "batch_steps": 40}
+TINY_STUDENT |= {"pretrain_steps": 40, "pretrain_updates": 3, "pretrain_rounds": 1}
+TINY_STUDENT |= {"correct_steps": 80, "correct_updates": 4, "correct_rounds": 2}
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def seed_all(task, seed):

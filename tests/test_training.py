@@ -12,20 +12,17 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import tert_zoo
 from tert_zoo import files
-from tert_zoo.train.recipes import TEACHER_RECIPES
 from tert_zoo.train.run import Run
 from tert_zoo.train.settings import override
 from tert_zoo.train.teacher import TrainingEnv, train_teacher
+from tert_zoo.train.teacher_recipes import TEACHER_RECIPES
+from tests.helpers import contents
 
 TINY = {"robots": 8, "rollout_steps": 8, "steps": 256, "episode_steps": 10}
 
 
 def tiny(name="quick", **changes):
     return override(TEACHER_RECIPES[name], TINY | changes)
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.mark.parametrize("name", TEACHER_RECIPES)
@@ -77,7 +74,7 @@ def test_resuming_restores_the_weights_and_the_optimiser(tmp_path):
         if steps == 192:
             raise KeyboardInterrupt
 
-    run = Run(tmp_path / "run")
+    run = Run(tmp_path / "run", "teacher")
     with pytest.raises(KeyboardInterrupt):
         train_teacher(tiny(), run.folder, checkpoint_seconds=0, report=stop)
     saved, seen = run.checkpoint_file.read_bytes(), []
@@ -95,7 +92,7 @@ def test_resuming_restores_the_weights_and_the_optimiser(tmp_path):
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_run_keeps_a_whole_checkpoint(tmp_path, how):
-    run = Run(tmp_path / "run")
+    run = Run(tmp_path / "run", "teacher")
     command = [sys.executable, "-m", "tert_zoo", "train", "teacher", "--out", run.folder, "--checkpoint-seconds", "0"]
     settings = [f"--set={name}={value}" for name, value in (TINY | {"steps": 10**8}).items()]
     with subprocess.Popen(
@@ -143,7 +140,7 @@ def test_an_existing_run_is_never_overwritten(tmp_path):
 
 
 def test_weights_that_are_not_finite_replace_no_checkpoint(tmp_path):
-    run, model = Run(tmp_path), torch.nn.Linear(1, 1)
+    run, model = Run(tmp_path, "teacher"), torch.nn.Linear(1, 1)
     optimizer = torch.optim.Adam(model.parameters())
     run.save_checkpoint(model, optimizer, {"steps": 1})
     model.weight.data.fill_(torch.nan)

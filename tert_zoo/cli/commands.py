@@ -10,6 +10,7 @@ from typer import Argument, Option
 from tert_gym.config import Options
 from tert_gym.terrain import LEVELS, ROUGH_TERRAINS
 from tert_zoo import zoo
+from tert_zoo.benchmark.policies import benchmark_policies
 from tert_zoo.cli.output import print_table, progress_bar
 from tert_zoo.evaluation import STANDARD_EPISODES, evaluate
 from tert_zoo.playback import MAX_SECONDS, play
@@ -33,8 +34,8 @@ def list_command() -> None:
         scores = config.scores["all"]
         reads = "privileged" if len(config.observation) > 1 else "blind"
         figures = "{crossed:.1%} {speed:.2f} {episode_return:.2f} {power:.1f}".format_map(scores).split()
-        rows.append([name, f"{sum(config.observation.values())}, {reads}", *figures])
-    print_table(["Policy", "Inputs", "Crossed", "Speed m/s", "Return", "Power W"], rows)
+        rows.append([name, f"{sum(config.input_sizes().values())}, {reads}", str(scores["episodes"]), *figures])
+    print_table(["Policy", "Inputs", "Episodes", "Crossed", "Speed m/s", "Return", "Power W"], rows)
 
 
 def play_command(
@@ -106,11 +107,12 @@ def bench_command(
     rounds: Annotated[int, Option(help="Turns of each measurement; the median counts.")] = 20,
     as_json: AsJson = False,
 ) -> None:
-    """Measure the environments' speed and memory on this machine."""
-    from tert_zoo.benchmark import benchmark  # imports MuJoCo
+    """Measure the speed of the environments and the Transformers on this machine."""
+    from tert_zoo.benchmark.environments import benchmark_environments  # imports MuJoCo
 
     with progress_bar("Measuring") as progress:
-        figures = benchmark(rounds=rounds, progress=progress)
+        figures = benchmark_environments(rounds=rounds, progress=lambda done: progress(0.7 * done))
+        figures += benchmark_policies(rounds=rounds, progress=lambda done: progress(0.7 + 0.3 * done))
     if as_json:
         print(json.dumps([asdict(figure) for figure in figures], indent=2))
     else:

@@ -1,6 +1,8 @@
 """`tert train`."""
 
 import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -10,53 +12,140 @@ from typer import Option
 from tert_gym.config import check_choice
 from tert_zoo.cli.output import progress_bar
 from tert_zoo.files import json_bytes
-from tert_zoo.train.recipes import TEACHER_RECIPES, TeacherRecipe
-from tert_zoo.train.run import Run
-from tert_zoo.train.settings import from_values, override, parse_assignments, to_values
+from tert_zoo.train.pipeline import PIPELINE_RECIPES, train_all
+from tert_zoo.train.run import Report, Run
+from tert_zoo.train.settings import Recipe, from_values, override, parse_assignments, to_values
+from tert_zoo.train.student import train_student
+from tert_zoo.train.student_recipes import STUDENT_RECIPES, StudentRecipe
 from tert_zoo.train.teacher import train_teacher
+from tert_zoo.train.teacher_recipes import TEACHER_RECIPES, TeacherRecipe
+from tert_zoo.zoo import load
 
 app = typer.Typer(help="Train a policy.", no_args_is_help=True, rich_markup_mode=None)
 
+RecipeName = Annotated[str | None, Option(help="quick (the default), zoo or paper.")]
+Out = Annotated[Path | None, Option(help="The run's folder. Default: runs/COMMAND-RECIPE-SEED.")]
+Seed = Annotated[int | None, Option(help="Default: 0.")]
+Device = Annotated[str, Option(help="Where the networks run: cpu, cuda, ...")]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change one of the recipe's settings. Repeatable.")
+]
+Resume = Annotated[bool, Option("--resume", help="Continue the run in --out, with its own settings.")]
+CheckpointSeconds = Annotated[float, Option(min=0, help="Time between checkpoints.")]
+Show = Annotated[bool, Option("--show", help="Print the settings, and train nothing.")]
+Progress = Callable[[float, str], None]
 
-@app.command()
-def teacher(
-    recipe: Annotated[str | None, Option(help="quick (the default), zoo or paper.")] = None,
-    out: Annotated[Path | None, Option(help="The run's folder. Default: runs/teacher-RECIPE-SEED.")] = None,
-    seed: Annotated[int | None, Option(help="Default: 0.")] = None,
-    device: Annotated[str, Option(help="Where the networks run: cpu, cuda, ...")] = "cpu",
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="Change one of the recipe's settings. Repeatable."),
-    ] = None,
-    resume: Annotated[bool, Option("--resume", help="Continue the run in --out, with its own settings.")] = False,
-    checkpoint_seconds: Annotated[float, Option(min=0, help="Time between checkpoints.")] = 30.0,
-    show: Annotated[bool, Option("--show", help="Print the settings, and train nothing.")] = False,
+
+@app.command("teacher")
+def teacher_command(
+    recipe: RecipeName = None,
+    out: Out = None,
+    seed: Seed = None,
+    device: Device = "cpu",
+    settings: Settings = None,
+    resume: Resume = False,
+    checkpoint_seconds: CheckpointSeconds = 30.0,
+    show: Show = False,
 ) -> None:
     """Train the privileged teacher with PPO."""
-    name = "quick" if recipe is None else recipe
-    check_choice("recipe", name, TEACHER_RECIPES)
-    run = Run(out or Path("runs", f"teacher-{name}-{seed or 0}"))
-    base, changes = TEACHER_RECIPES[name], parse_assignments(settings or [])
+    chosen, folder, seed = _choose("teacher", TEACHER_RECIPES, recipe, out, seed, settings, resume, show)
+    with _training(folder, folder / "policy") as progress:
+        train_teacher(chosen, folder, seed, device, resume, checkpoint_seconds, _teacher_report(chosen, progress))
+
+
+@app.command("tert")
+def tert_command(
+    teacher: Annotated[str | None, Option(help="A name from `tert list`, or a policy folder.")] = None,
+    recipe: Annotated[str | None, Option(help="quick (the default), zoo, zoo-window or paper.")] = None,
+    out: Out = None,
+    seed: Seed = None,
+    device: Device = "cpu",
+    settings: Settings = None,
+    resume: Resume = False,
+    checkpoint_seconds: CheckpointSeconds = 30.0,
+    show: Show = False,
+) -> None:
+    """Distil a teacher into the blind Terrain Transformer."""
+    chosen, folder, seed = _choose("tert", STUDENT_RECIPES, recipe, out, seed, settings, resume, show)
+    with _training(folder, folder / "policy") as progress:
+        policy, report = None if teacher is None else load(teacher), _student_report(chosen, progress)
+        train_student(chosen, policy, folder, seed, device, resume, checkpoint_seconds, report)
+
+
+@app.command("all")
+def all_command(
+    recipe: RecipeName = None,
+    out: Out = None,
+    seed: Seed = None,
+    device: Device = "cpu",
+    settings: Settings = None,
+    resume: Resume = False,
+    checkpoint_seconds: CheckpointSeconds = 30.0,
+    show: Show = False,
+) -> None:
+    """Train a teacher, and then its blind student. Their settings are teacher.NAME and tert.NAME."""
+    chosen, folder, seed = _choose("all", PIPELINE_RECIPES, recipe, out, seed, settings, resume, show)
+    with _training(folder, folder / "tert/policy") as progress:
+        first = _teacher_report(chosen.teacher, lambda done, note: progress(done / 2, f"teacher: {note}"))
+        second = _student_report(chosen.tert, lambda done, note: progress((1 + done) / 2, f"student: {note}"))
+        train_all(chosen, folder, seed, device, resume, checkpoint_seconds, first, second)
+
+
+def _choose(
+    kind: str,
+    recipes: Mapping[str, Recipe],
+    name: str | None,
+    out: Path | None,
+    seed: int | None,
+    settings: list[str] | None,
+    resume: bool,
+    show: bool,
+) -> tuple[Recipe, Path, int]:
+    """The recipe, folder and seed that the flags mean. With `show`, print the recipe and leave."""
+    named = "quick" if name is None else name
+    check_choice("recipe", named, recipes)
+    run, base = Run(out or Path("runs", f"{kind}-{named}-{seed or 0}"), kind), recipes[named]
     if resume:
         saved = run.settings()
         seed = saved["seed"] if seed is None else seed
-        if recipe is None:
-            base = from_values(TeacherRecipe, saved["recipe"])
-    chosen = override(base, changes)
+        if name is None:
+            base = from_values(type(base), saved["recipe"])
+    chosen = override(base, parse_assignments(settings or []))
     if show:
         print(json_bytes(to_values(chosen)).decode(), end="")
-        return
+        raise typer.Exit
+    return chosen, run.folder, seed or 0
 
+
+@contextmanager
+def _training(folder: Path, result: Path) -> Iterator[Progress]:
     try:
         with progress_bar("Training") as progress:
-
-            def report(steps: int, figures: dict[str, float]) -> None:
-                crossed = f"{figures['crossed']:.0%}" if "crossed" in figures else "-"
-                note = f"{steps / 1e6:.2f}M steps, crossed {crossed}, {figures['power']:.0f} W"
-                progress(steps / chosen.steps, note)
-
-            train_teacher(chosen, run.folder, seed or 0, device, resume, checkpoint_seconds, report)
+            yield progress
     except KeyboardInterrupt:
-        print(f"tert: stopped; --resume continues from the last checkpoint in {run.folder}", file=sys.stderr)
+        print(f"tert: stopped; --resume continues from the last checkpoint in {folder}", file=sys.stderr)
         raise typer.Exit(130) from None
-    print(f"Saved the policy in {run.policy_folder}; score it with tert eval, or watch it with tert play.")
+    print(f"Saved the policy in {result}; score it with tert eval, or watch it with tert play.")
+
+
+def _teacher_report(recipe: TeacherRecipe, progress: Progress) -> Report:
+    def report(steps: int, figures: dict[str, float]) -> None:
+        note = f"{steps / 1e6:.2f}M steps, crossed {_share(figures.get('crossed'))}, {figures['power']:.0f} W"
+        progress(steps / recipe.steps, note)
+
+    return report
+
+
+def _student_report(recipe: StudentRecipe, progress: Progress) -> Report:
+    pretraining, correction = (recipe.budget(stage).updates for stage in ("pretrain", "correct"))
+
+    def report(steps: int, figures: dict[str, float]) -> None:
+        stage = "pretraining" if figures["updates"] <= pretraining else f"crossed {_share(figures.get('success'))}"
+        loss = f", loss {figures['loss']:.4f}" if "loss" in figures else ""
+        progress(figures["updates"] / max(pretraining + correction, 1), f"{steps / 1e6:.2f}M steps, {stage}{loss}")
+
+    return report
+
+
+def _share(value: float | None) -> str:
+    return "-" if value is None else f"{value:.0%}"

@@ -1,5 +1,6 @@
 """Policies as users hold them: a network, its description, and `predict`."""
 
-from tert_zoo.policies.policy import Policy, PolicyConfig
+from tert_zoo.policies.config import PolicyConfig
+from tert_zoo.policies.policy import Policy
 
 __all__ = ["Policy", "PolicyConfig"]

@@ -10,6 +10,7 @@ from torch import nn
 
 from tert_gym.observations import PROPRIO_TERMS
 from tert_zoo.policies import mirror
+from tert_zoo.policies.gpt import GPT
 
 
 def mlp(widths: Sequence[int]) -> nn.Sequential:
@@ -115,4 +116,4 @@ class _Mirror(nn.Module):
         return vectors.gather(1, self.order.expand_as(vectors)) * self.sign
 
 
-NETWORKS: dict[str, type[nn.Module]] = {"mlp": MlpNetwork, "teacher": TeacherNetwork}
+NETWORKS: dict[str, type[nn.Module]] = {"mlp": MlpNetwork, "teacher": TeacherNetwork, "gpt": GPT}

@@ -2,8 +2,9 @@
 
 import copy
 import os
+import uuid
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,51 +13,38 @@ import safetensors.torch
 import torch
 from torch import nn
 
-from tert_gym import robot
-from tert_gym.config import Options, check_choice
 from tert_zoo.files import json_bytes, read_json_object, write_atomically
+from tert_zoo.policies.config import PolicyConfig
+from tert_zoo.policies.gpt import GPT
+from tert_zoo.policies.history import History, check_starts, check_state
 from tert_zoo.policies.networks import NETWORKS
 
 FORMAT_VERSION = 1
 CONFIG_FILE, WEIGHTS_FILE = "config.json", "model.safetensors"
-# What a policy may ask of the environment. The ground, friction and mass are not its to choose.
-POLICY_ENV_OPTIONS = ("privileged", "kp", "kd", "action_limit")
-_ACTIONS = len(robot.JOINT_NAMES)
-
-
-@dataclass(frozen=True)
-class PolicyConfig:
-    """The content of config.json; docs/policies.md describes each field."""
-
-    architecture: dict[str, Any]
-    observation: dict[str, int]
-    env_options: dict[str, Any] = field(default_factory=dict)
-    command_range: list[list[float]] | None = None
-    recipe: dict[str, Any] | None = None
-    seed: int | None = None
-    steps: int | None = None
-    scores: dict[str, Any] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        for name in ("architecture", "observation", "env_options", "scores"):
-            if not isinstance(getattr(self, name), dict):
-                raise ValueError(f"{name} must be a mapping, not {getattr(self, name)!r}")
-        check_choice("architecture kind", self.architecture.get("kind"), NETWORKS)
-        for name in self.env_options:
-            check_choice("env_options key", name, POLICY_ENV_OPTIONS)
-        Options.parse(self.env_options)
 
 
 class Policy(nn.Module):
     """A network with Stable-Baselines3's `predict`. Its weights are random unless it was loaded."""
 
+    _bounds: torch.Tensor
+
     def __init__(self, config: PolicyConfig) -> None:
         super().__init__()
         self.config = config
-        sizes = dict(config.architecture)
-        self.network = NETWORKS[sizes.pop("kind")](config.observation, _ACTIONS, **sizes)
-        self.log_std = nn.Parameter(torch.zeros(_ACTIONS))
-        self._action_limit = Options.parse(config.env_options).action_limit
+        bounds, sizes = config.bounds(), dict(config.architecture)
+        self._action_shape = bounds.shape[1:]
+        self.register_buffer("_bounds", torch.tensor(bounds.reshape(2, -1)), persistent=False)
+        self.network = NETWORKS[sizes.pop("kind")](config.input_sizes(), bounds[0].size, **sizes)
+        self.log_std = nn.Parameter(torch.zeros(bounds[0].size)) if config.stochastic else None
+        self._identity = uuid.uuid4().hex
+
+    @classmethod
+    def with_weights(cls, config: PolicyConfig, weights: Mapping[str, torch.Tensor]) -> Self:
+        """A new policy on the CPU, holding a copy of exactly these weights."""
+        with torch.random.fork_rng(devices=[]):
+            policy = cls(config)
+        policy.load_state_dict(weights)
+        return policy.eval()
 
     @property
     def env_options(self) -> dict[str, Any]:
@@ -70,30 +58,45 @@ class Policy(nn.Module):
         episode_start: np.ndarray | None = None,
         deterministic: bool = False,
     ) -> tuple[np.ndarray, Any]:
-        """The (12,) action for one observation, or (n, 12) for a batch, and the state for the next call."""
-        inputs = torch.from_numpy(self._flatten(observation)).to(self.log_std.device)
-        with torch.inference_mode():
-            action = self.network(torch.atleast_2d(inputs))
-            if not deterministic:
-                action += self.log_std.exp() * torch.randn_like(action)
-            action = action.clamp(-self._action_limit, self._action_limit).reshape(*inputs.shape[:-1], _ACTIONS)
-        return action.cpu().numpy(), None
+        """The action for one observation, or n actions for a batch, and the state for the next call.
 
-    def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write the policy folder. A folder that holds another program's config.json is refused."""
+        `state` is consumed: keep only the returned one. `episode_start` (n,) forgets the history of its true rows.
+        """
+        values = self.config.read(observation)
+        inputs = torch.atleast_2d(torch.from_numpy(values)).to(self._bounds.device)
+        check_state(state, self._identity, len(inputs))
+        with torch.inference_mode():
+            if isinstance(self.network, GPT):
+                starts = torch.from_numpy(check_starts(episode_start, len(inputs))).to(inputs.device)
+                state = state or self._new_history(self.network, len(inputs))
+                ages = state.ages.masked_fill(starts, 0)
+                action = self.network.step(inputs, state.previous_action, ages, state.memory)
+                action = self._explore_and_clip(action, deterministic)
+                state.ages, state.previous_action = ages + 1, action.clone()
+            else:
+                action = self._explore_and_clip(self.network(inputs), deterministic)
+        return action.reshape(values.shape[:-1] + self._action_shape).cpu().numpy(), state
+
+    def save(self, folder: str | os.PathLike[str], half: bool = False) -> None:
+        """Write the policy folder. A folder that holds another program's config.json is refused.
+
+        `half` rounds the weight matrices to half precision, which halves the file. They load as float32.
+        """
         folder = Path(folder).expanduser()
         if (folder / CONFIG_FILE).exists() and "format_version" not in read_json_object(folder / CONFIG_FILE):
             raise FileExistsError(f"{folder / CONFIG_FILE} is not a policy's; save into another folder")
         config = json_bytes({"format_version": FORMAT_VERSION, **asdict(self.config)})
+        weights = {name: w.half() if half and w.ndim > 1 else w for name, w in self.state_dict().items()}
         folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(folder / WEIGHTS_FILE, safetensors.torch.save(self.state_dict()))
+        write_atomically(folder / WEIGHTS_FILE, safetensors.torch.save(weights))
         write_atomically(folder / CONFIG_FILE, config)
 
     @classmethod
     def from_folder(cls, folder: Path) -> Self:
         for name in (CONFIG_FILE, WEIGHTS_FILE):
             if not (folder / name).is_file():
-                hint = f"; try {folder / 'policy'}" if (folder / "policy").is_dir() else ""
+                inner = [path for path in (folder / "policy", folder / "tert/policy") if path.is_dir()]
+                hint = f"; try {inner[0]}" if inner else ""
                 raise FileNotFoundError(f"{folder} is not a policy folder: it has no {name}{hint}")
         values = read_json_object(folder / CONFIG_FILE)
         if (version := values.pop("format_version", None)) != FORMAT_VERSION:
@@ -108,23 +111,15 @@ class Policy(nn.Module):
                 cls(config).load_state_dict(weights, assign=True)
         except (TypeError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
             raise ValueError(f"cannot load the policy in {folder}: {' '.join(str(error).split())}") from None
-        with torch.random.fork_rng(devices=[]):
-            policy = cls(config)
-        policy.load_state_dict(weights)
-        return policy.eval()
+        return cls.with_weights(config, weights)
 
-    def _flatten(self, observation: np.ndarray | Mapping[str, np.ndarray]) -> np.ndarray:
-        if isinstance(observation, tuple):
-            raise ValueError("predict takes an observation, not a tuple; unpack reset(): observation, info = ...")
-        given = observation if isinstance(observation, Mapping) else {"proprio": observation}
-        fix = f"make the environment with **policy.env_options, here {self.config.env_options}"
-        if missing := [key for key in self.config.observation if key not in given]:
-            raise ValueError(f"the observation lacks {', '.join(missing)}, which this policy reads; {fix}")
-        parts = {key: np.asarray(given[key], dtype=np.float32) for key in self.config.observation}
-        batch = next(iter(parts.values())).shape[:-1][:1]
-        for key, size in self.config.observation.items():
-            if parts[key].shape != (*batch, size):
-                raise ValueError(f"observation {key!r} has shape {parts[key].shape}, not {(*batch, size)}; {fix}")
-            if not np.isfinite(parts[key]).all():
-                raise ValueError(f"observation {key!r} holds NaN or infinity; every value must be finite")
-        return np.concatenate(list(parts.values()), axis=-1)
+    def _new_history(self, network: GPT, count: int) -> History:
+        ages = torch.zeros(count, dtype=torch.long, device=self._bounds.device)
+        return History(
+            self._identity, ages, self._bounds.new_zeros(count, self._bounds.shape[1]), network.new_memory(count)
+        )
+
+    def _explore_and_clip(self, action: torch.Tensor, deterministic: bool) -> torch.Tensor:
+        if self.log_std is not None and not deterministic:
+            action = action + self.log_std.exp() * torch.randn_like(action)
+        return action.clamp(*self._bounds)

@@ -1,1 +1,1 @@
-"""Training: recipes, runs on disk, and the teacher."""
+"""Training: recipes, runs on disk, the teacher and its student."""

@@ -1,7 +1,7 @@
 """A training run's folder: its settings, its one checkpoint, its logs and its latest policy."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,29 +12,51 @@ import torch
 from torch import nn
 
 from tert_zoo.files import json_bytes, read_json_object, write_atomically
+from tert_zoo.train.settings import flatten
+
+# Hears of the environment steps so far, and of the latest figures.
+Report = Callable[[int, dict[str, float]], None]
 
 
 class Run:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    """`kind` is the `tert train` command that the folder belongs to."""
+
+    def __init__(self, folder: Path, kind: str) -> None:
+        self.folder, self.kind = folder, kind
         self.settings_file = folder / "run.json"
         self.checkpoint_file = folder / "checkpoint.safetensors"
         self.policy_folder = folder / "policy"
         self.log_folder = folder / "tensorboard"
 
-    def check_unused(self) -> None:
-        if self.folder.exists() and (not self.folder.is_dir() or any(self.folder.iterdir())):
+    def exists(self) -> bool:
+        return self.settings_file.is_file()
+
+    def check_start(self, settings: dict[str, Any], resume: bool) -> None:
+        """A new run needs an unused folder, and a resumed one the recipe and seed that it began with."""
+        if resume:
+            was, now = (flatten(given["recipe"]) | {"seed": given["seed"]} for given in (self.settings(), settings))
+            names = [name for name in now | was if was.get(name) != now.get(name)]
+            if changes := "; ".join(f"{name} was {was.get(name)}, not {now.get(name)}" for name in names):
+                raise ValueError(
+                    f"{self.folder} was started with other settings ({changes}); --out and --resume alone use its own"
+                )
+        elif self.folder.exists() and (not self.folder.is_dir() or any(self.folder.iterdir())):
             raise FileExistsError(f"{self.folder} already exists; continue it with --resume, or choose another --out")
 
     def create(self, settings: dict[str, Any]) -> None:
-        self.check_unused()
+        self.check_start(settings, resume=False)
         self.folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(self.settings_file, json_bytes(settings))
+        write_atomically(self.settings_file, json_bytes({"kind": self.kind, **settings}))
 
     def settings(self) -> dict[str, Any]:
-        if not self.settings_file.is_file():
+        if not self.exists():
             raise FileNotFoundError(f"there is no run to resume in {self.folder}; name its folder with --out")
-        return read_json_object(self.settings_file)
+        saved = read_json_object(self.settings_file)
+        if saved.get("kind") != self.kind:
+            raise ValueError(
+                f"{self.settings_file} has the kind {saved.get('kind')!r}, so `tert train {self.kind}` cannot resume it"
+            )
+        return saved
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -41,17 +41,30 @@ def override(recipe: Recipe, changes: dict[str, Any]) -> Recipe:
     """A recipe with some settings changed. `shaping.power` names a nested one, and `env.NAME` any option."""
     values = to_values(recipe)
     for path, value in changes.items():
-        group, dot, name = path.partition(".")
-        check_choice("setting", group, values)
-        if not dot:
-            values[group] = value
-        elif isinstance(values[group], dict):
-            values[group][name] = value
-        else:
-            raise ValueError(f"cannot set {path}: this recipe's {group} is {values[group]!r}, which has no parts")
+        *groups, name = path.split(".")
+        inner = values
+        for group in groups:
+            check_choice("setting", group, inner)
+            if not isinstance(inner[group], dict):
+                raise ValueError(f"cannot set {path}: this recipe's {group} is {inner[group]!r}, which has no parts")
+            inner = inner[group]
+        inner[name] = value
     changed = from_values(type(recipe), values)
-    for group, kept in to_values(changed).items():
-        if isinstance(kept, dict):
-            for name in values[group]:
-                check_choice(f"{group} setting", name, kept)
+    _check_kept(values, to_values(changed), "setting")
     return changed
+
+
+def flatten(values: dict[str, Any]) -> dict[str, Any]:
+    """Nested settings under their dotted names."""
+    flat: dict[str, Any] = {}
+    for name, value in values.items():
+        flat |= {f"{name}.{k}": v for k, v in flatten(value).items()} if isinstance(value, dict) else {name: value}
+    return flat
+
+
+def _check_kept(given: dict[str, Any], kept: dict[str, Any], label: str) -> None:
+    """Conversion drops the names that it does not know."""
+    for name, value in given.items():
+        check_choice(label, name, kept)
+        if isinstance(value, dict):
+            _check_kept(value, kept[name], f"{name} setting")

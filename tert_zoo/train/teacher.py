@@ -2,29 +2,26 @@
 
 import math
 import time
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
 
 from tert_gym.config import check_integer
 from tert_gym.task import StepResult, Task
+from tert_zoo.devices import check_device
 from tert_zoo.policies import Policy
 from tert_zoo.threads import single_torch_thread
-from tert_zoo.train.recipes import TeacherRecipe
-from tert_zoo.train.run import Run
+from tert_zoo.train.run import Report, Run
 from tert_zoo.train.settings import to_values
 from tert_zoo.train.shaping import shaped_reward
 from tert_zoo.train.teacher_policy import TeacherPolicy
+from tert_zoo.train.teacher_recipes import TeacherRecipe
 from tert_zoo.vec_env import A1VecEnv
-
-Report = Callable[[int, dict[str, float]], None]
 
 _LOGGED = ("power", "forward_speed")
 
@@ -41,11 +38,8 @@ def train_teacher(
     """Train in a new run folder, or continue one, and return the policy. `report` hears of each iteration."""
     check_integer("seed", seed, 0, 2**32 - 1)
     check_device(device)
-    run, settings = Run(Path(folder)), {"recipe": to_values(recipe), "seed": seed}
-    if resume:
-        _check_same(run, settings)
-    else:
-        run.check_unused()
+    run, settings = Run(Path(folder), "teacher"), {"recipe": to_values(recipe), "seed": seed}
+    run.check_start(settings, resume)
     with closing(TrainingEnv(recipe)) as env:
         model = _make_ppo(recipe, env, seed, device)
         if not resume:
@@ -55,26 +49,6 @@ def train_teacher(
             closing(_Trainer(recipe, seed, run, env, model, checkpoint_seconds, report)) as trainer,
         ):
             return trainer.train()
-
-
-def check_device(device: str) -> None:
-    available = ["cpu"]
-    if (accelerator := torch.accelerator.current_accelerator(check_available=True)) is not None:
-        available += [
-            accelerator.type,
-            *(f"{accelerator.type}:{i}" for i in range(torch.accelerator.device_count())),
-        ]
-    if device not in available:
-        raise ValueError(f"device {device!r} is not available to this torch; choose from {', '.join(available)}")
-
-
-def _check_same(run: Run, settings: dict[str, Any]) -> None:
-    saved = run.settings()
-    was, now = (given["recipe"] | {"seed": given["seed"]} for given in (saved, settings))
-    if changes := [f"{name} was {was.get(name)}, not {value}" for name, value in now.items() if was.get(name) != value]:
-        raise ValueError(
-            f"{run.folder} was started with other settings ({'; '.join(changes)}); --out and --resume alone use its own"
-        )
 
 
 class TrainingEnv(A1VecEnv):

@@ -81,12 +81,9 @@ class TeacherPolicy(ActorCriticPolicy):
         assert isinstance(self.action_space, spaces.Box)
         if (limit := float(self.action_space.high[0])) != 4:
             options["action_limit"] = limit
-        config = PolicyConfig({"kind": "teacher", **self.sizes}, self.inputs, options, **description)
-        with torch.random.fork_rng(devices=[]):
-            policy = Policy(config)
+        config = PolicyConfig({"kind": "teacher", **self.sizes}, dict(self.inputs), options, **description)
         actor = self.mlp_extractor.get_submodule("actor").state_dict(prefix="network.")
-        policy.load_state_dict(actor | {"log_std": self.log_std})
-        return policy.eval()
+        return Policy.with_weights(config, actor | {"log_std": self.log_std})
 
 
 class _Concatenate(BaseFeaturesExtractor):

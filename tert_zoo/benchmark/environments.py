@@ -1,10 +1,9 @@
-"""How fast the environments step. Figures that are compared are measured in turns within one run."""
+"""How fast the environments step."""
 
 import importlib.util
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
@@ -16,19 +15,13 @@ from tert_gym import ENV_IDS, EPISODE_STEPS, robot
 from tert_gym.backends.mujoco_backend import MujocoBackend, usable_cores
 from tert_gym.config import check_integer
 from tert_gym.vector_env import A1VectorEnv
+from tert_zoo.benchmark.figure import Figure
 
 _WARM_UP_STEPS = 25  # robots have landed by then
 _PYBULLET_ROBOTS = 20
 
 
-@dataclass(frozen=True)
-class Figure:
-    name: str
-    value: float
-    unit: str
-
-
-def benchmark(
+def benchmark_environments(
     robots: int = 384,
     scale: tuple[int, int] = (400, 4000),
     rounds: int = 20,

@@ -62,7 +62,7 @@ class TeacherRecipe:
         for name in ("learning_rate", "first_kl", "last_kl", "first_std", "last_std"):
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name), 1e-8, 10)
-        self.options()
+        self.options().check_robots(self.robots)
 
     def options(self) -> Options:
         return Options.parse(self.env | {"privileged": True})

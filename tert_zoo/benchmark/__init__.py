@@ -1,0 +1,1 @@
+"""Speed and memory on this machine. Figures that are compared are measured in turns within one run."""

@@ -1,0 +1,113 @@
+"""Driving an environment with the teacher or the student, while the teacher labels every step."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import gymnasium
+import numpy as np
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, unwrap_vec_normalize
+
+from tert_zoo.evaluation import Predictor
+from tert_zoo.imitation.dataset import Steps
+from tert_zoo.imitation.description import check_a1_teacher
+from tert_zoo.policies import PolicyConfig
+from tert_zoo.threads import single_torch_thread
+
+
+def as_vec_env(env: gymnasium.Env | VecEnv) -> VecEnv:
+    if isinstance(env, gymnasium.Env):
+        return DummyVecEnv([lambda: env])
+    if not isinstance(env, VecEnv):
+        raise ValueError(
+            f"env must be a Gymnasium environment or a Stable-Baselines3 VecEnv, not a {type(env).__name__}; "
+            "make one with gym.make or make_vec_env"
+        )
+    return env
+
+
+class Collector:
+    """Episodes run on from one round into the next. Under `VecNormalize` the student gets the raw observations."""
+
+    def __init__(self, teacher: Predictor, env: VecEnv, student: PolicyConfig) -> None:
+        if not callable(getattr(teacher, "predict", None)):
+            raise ValueError(f"the teacher must have Stable-Baselines3's predict, and {teacher!r} has none")
+        check_a1_teacher(teacher, env)
+        self._teacher, self._env, self._student = teacher, env, student
+        self._low, self._high = student.bounds()
+        self._normalizer = unwrap_vec_normalize(env)
+        if self._normalizer is not None and self._normalizer.observation_space != env.observation_space:
+            raise ValueError("a wrapper changes the observations after VecNormalize; make VecNormalize the last one")
+        self._episodes: deque[dict[str, float]] = deque(maxlen=max(env.num_envs, 20))
+
+    def restart(self, seed: int) -> None:
+        """Begin new episodes, and check that the teacher can act in them."""
+        self._env.seed(seed)
+        with self._frozen_statistics():
+            self._observation: Any = self._env.reset()
+        self._starts = np.ones(self._env.num_envs, dtype=bool)
+        self._returns = np.zeros(self._env.num_envs)
+        self._episodes.clear()
+        self._teacher_state = None
+        try:
+            self._label()
+        except (ValueError, TypeError, LookupError, RuntimeError, AssertionError) as error:
+            raise ValueError(f"the teacher does not fit the environment: {error}") from error
+        self._teacher_state = None
+
+    def collect(self, steps: int, drive: Callable[..., Any] | None, after_step: Callable[[int], None]) -> Steps:
+        """At least `steps` steps in all. `drive` is a `predict`; without one, the teacher drives."""
+        count = self._env.num_envs
+        length = -(-steps // count)
+        observations = np.empty((count, length, sum(self._student.input_sizes().values())), dtype=np.float32)
+        actions, labels = (np.empty((count, length, self._low.size), dtype=np.float32) for _ in range(2))
+        starts, driver_state = np.empty((count, length), dtype=bool), None
+        with single_torch_thread(), self._frozen_statistics():
+            for step in range(length):
+                raw = self._observation if self._normalizer is None else self._normalizer.get_original_obs()
+                observations[:, step], starts[:, step] = self._student.read(raw), self._starts
+                action = label = self._label()
+                if drive is not None:
+                    action, driver_state = drive(raw, driver_state, self._starts, deterministic=True)
+                actions[:, step], labels[:, step] = action.reshape(count, -1), label.reshape(count, -1)
+                self._step(action)
+                after_step(count)
+        starts[:, 0] = True
+        return Steps(*(array.reshape(-1, *array.shape[2:]) for array in (observations, actions, labels, starts)))
+
+    def figures(self) -> dict[str, float]:
+        """Means over the latest episodes: `return`, and `success` if they report `is_success`."""
+        names = [name for name in ("return", "success") if any(name in episode for episode in self._episodes)]
+        return {name: float(np.mean([episode.get(name, 0) for episode in self._episodes])) for name in names}
+
+    def _label(self) -> np.ndarray:
+        label, self._teacher_state = self._teacher.predict(
+            self._observation, state=self._teacher_state, episode_start=self._starts, deterministic=True
+        )
+        label, shape = np.asarray(label, dtype=np.float32), (self._env.num_envs, *self._low.shape)
+        if label.shape != shape:
+            raise ValueError(f"the teacher's actions have shape {label.shape}, and the environment takes {shape}")
+        if not np.isfinite(label).all():
+            raise FloatingPointError("the teacher's action holds NaN or infinity; every value must be finite")
+        return label.clip(self._low, self._high)
+
+    def _step(self, action: np.ndarray) -> None:
+        self._observation, reward, self._starts, infos = self._env.step(action)
+        self._returns += reward if self._normalizer is None else self._normalizer.get_original_reward()
+        for index in np.flatnonzero(self._starts):
+            success = {"success": float(infos[index]["is_success"])} if "is_success" in infos[index] else {}
+            self._episodes.append({"return": self._returns[index], **success})
+            self._returns[index] = 0
+
+    @contextmanager
+    def _frozen_statistics(self) -> Iterator[None]:
+        """The teacher must keep the normalisation that it was trained with."""
+        if self._normalizer is None:
+            yield
+            return
+        training, self._normalizer.training = self._normalizer.training, False
+        try:
+            yield
+        finally:
+            self._normalizer.training = training

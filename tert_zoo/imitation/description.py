@@ -1,0 +1,80 @@
+"""What an environment means for its student: the values that it reads, its action bounds and its A1 options."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.vec_env import VecEnv
+
+from tert_gym.config import Options, check_choice
+
+Observe = str | int | Iterable[str] | Iterable[int] | None
+
+_ACTING_OPTIONS = ("kp", "kd", "action_limit")
+
+
+def describe_student(env: VecEnv, observe: Observe) -> dict[str, Any]:
+    """Fields of the student's `PolicyConfig`."""
+    actions = env.action_space
+    if not (isinstance(actions, spaces.Box) and np.issubdtype(actions.dtype, np.floating)):
+        raise ValueError(f"the student needs a Box of continuous actions, and this environment has {actions}")
+    largest = np.finfo(np.float32).max
+    bounds = np.array([actions.low, actions.high], dtype=float).clip(-largest, largest)
+    options = a1_options(env)
+    fields = _reading(env.observation_space, observe, "observation" if options is None else "proprio")
+    if options is not None:
+        needs = {name: np.array(value).tolist() for name, value in _acting(options).items()}
+        privileged = {"privileged": True} if list(fields["observation"]) != ["proprio"] else {}
+        fields |= {"env_options": privileged | needs, "command_range": options.command_ranges().tolist()}
+    return fields | {"action_bounds": bounds.tolist(), "stochastic": False}
+
+
+def a1_options(env: VecEnv) -> Options | None:
+    """The options of one of our environments, however it is wrapped; None for any other."""
+    return env.get_attr("task_options", [0])[0] if env.has_attr("task_options") else None
+
+
+def check_a1_teacher(teacher: Any, env: VecEnv) -> None:
+    """A teacher that needs gains of its own gives wrong labels with any others."""
+    if (options := a1_options(env)) is None:
+        return
+    needed = getattr(teacher, "env_options", {})
+    for name, value in _acting(Options.parse(needed)).items():
+        if not np.array_equal(getattr(options, name), value):
+            raise ValueError(
+                f"the teacher does not fit the environment: it needs {name}={value}, not {getattr(options, name)}; "
+                f"make the environment with **teacher.env_options, here {needed}"
+            )
+
+
+def _acting(options: Options) -> dict[str, Any]:
+    values = {name: getattr(options, name) for name in _ACTING_OPTIONS}
+    return {name: value for name, value in values.items() if not np.array_equal(value, getattr(Options, name))}
+
+
+def _reading(space: spaces.Space, observe: Observe, bare_name: str) -> dict[str, Any]:
+    chosen: list[Any] | None = None
+    if observe is not None:
+        chosen = list(observe) if isinstance(observe, Iterable) and not isinstance(observe, str) else [observe]
+    if isinstance(space, spaces.Dict):
+        if chosen is None:
+            raise ValueError(f"say what the student sees with observe=[...]; choose from {', '.join(map(repr, space))}")
+        for key in chosen:
+            check_choice("observation key", key, space.keys())
+        return {"observation": {key: _shape(space[key], f"observation key {key!r}") for key in chosen}}
+    reading: dict[str, Any] = {"observation": {bare_name: _shape(space, "the observation")}}
+    if chosen is None:
+        return reading
+    if not all(isinstance(index, Integral) and not isinstance(index, bool) for index in chosen):
+        raise ValueError(
+            f"the observation is a Box, so observe takes indices from 0 to {spaces.flatdim(space) - 1}, not {observe!r}"
+        )
+    return reading | {"indices": [int(index) for index in chosen]}
+
+
+def _shape(space: spaces.Space, name: str) -> int | list[int]:
+    if not isinstance(space, spaces.Box):
+        raise ValueError(f"the student reads Box values, and {name} is {space}")
+    return space.shape[0] if len(space.shape) == 1 else list(space.shape)

@@ -1,0 +1,89 @@
+"""The description of a policy: what it reads, what it gives, and how it was made."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tert_gym import robot
+from tert_gym.config import Options, check_choice, check_integer
+from tert_gym.observations import Observation
+from tert_zoo.policies.networks import NETWORKS
+
+# What a policy may ask of the environment. The ground, friction and mass are not its to choose.
+POLICY_ENV_OPTIONS = ("privileged", "kp", "kd", "action_limit")
+
+
+@dataclass(frozen=True)
+class PolicyConfig:
+    """The content of config.json; docs/policies.md describes each field."""
+
+    architecture: dict[str, Any]
+    observation: dict[str, int | list[int]]
+    env_options: dict[str, Any] = field(default_factory=dict)
+    indices: list[int] | None = None
+    action_bounds: list[Any] | None = None
+    stochastic: bool = True
+    command_range: list[list[float]] | None = None
+    recipe: dict[str, Any] | None = None
+    seed: int | None = None
+    steps: int | None = None
+    scores: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name in ("architecture", "observation", "env_options", "scores"):
+            if not isinstance(getattr(self, name), dict):
+                raise ValueError(f"{name} must be a mapping, not {getattr(self, name)!r}")
+        check_choice("architecture kind", self.architecture.get("kind"), NETWORKS)
+        for name in self.env_options:
+            check_choice("env_options key", name, POLICY_ENV_OPTIONS)
+        Options.parse(self.env_options)
+        if not self.observation or self.indices == []:
+            raise ValueError("the policy reads nothing; it needs at least one observation key or index")
+        for index in self.indices or ():
+            check_integer("an observation index", index, 0, sum(map(math.prod, self.shapes().values())) - 1)
+        bounds = self.bounds()
+        if bounds.shape[:1] != (2,) or not (bounds[0] <= bounds[1]).all():
+            raise ValueError(f"action_bounds must be [low, high], not {self.action_bounds!r}")
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape of each key in one observation."""
+        return {key: (size,) if isinstance(size, int) else tuple(size) for key, size in self.observation.items()}
+
+    def input_sizes(self) -> dict[str, int]:
+        """How many values the network reads, key by key."""
+        if self.indices is not None:
+            return {"indices": len(self.indices)}
+        return {key: math.prod(shape) for key, shape in self.shapes().items()}
+
+    def bounds(self) -> np.ndarray:
+        """(2, *action shape): the lowest and the highest action."""
+        if self.action_bounds is not None:
+            return np.array(self.action_bounds, dtype=np.float32)
+        limit = Options.parse(self.env_options).action_limit
+        return np.outer((-limit, limit), np.ones(len(robot.JOINT_NAMES))).astype(np.float32)
+
+    def read(self, observation: Observation | Mapping[str, np.ndarray]) -> np.ndarray:
+        """The network's float32 input: (inputs,) for one observation, and (n, inputs) for a batch."""
+        if isinstance(observation, tuple):
+            raise ValueError("predict takes an observation, not a tuple; unpack reset(): observation, info = ...")
+        shapes = self.shapes()
+        first = next(iter(shapes))
+        given = observation if isinstance(observation, Mapping) else {first: observation}
+        fix = f"; make the environment with **policy.env_options, here {self.env_options}" if self.env_options else ""
+        if missing := [key for key in shapes if key not in given]:
+            raise ValueError(f"the observation lacks {', '.join(missing)}, which this policy reads{fix}")
+        parts = {key: np.asarray(given[key], dtype=np.float32) for key in shapes}
+        batch = parts[first].shape[:1] if parts[first].ndim > len(shapes[first]) else ()
+        for key, shape in shapes.items():
+            if parts[key].shape != (*batch, *shape):
+                raise ValueError(f"observation {key!r} has shape {parts[key].shape}, not {(*batch, *shape)}{fix}")
+        inputs = np.concatenate([parts[key].reshape(*batch, math.prod(shape)) for key, shape in shapes.items()], -1)
+        if self.indices is not None:
+            inputs = inputs[..., self.indices]
+        if not np.isfinite(inputs).all():
+            key = next(key for key, part in parts.items() if not np.isfinite(part).all())
+            raise ValueError(f"observation {key!r} holds NaN or infinity; every value must be finite")
+        return inputs

@@ -1,0 +1,50 @@
+"""From nothing to a blind student: the teacher's run, and then the student's, in one folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tert_gym.config import check_integer
+from tert_zoo.devices import check_device
+from tert_zoo.policies import Policy
+from tert_zoo.train.run import Report, Run
+from tert_zoo.train.settings import to_values
+from tert_zoo.train.student import train_student
+from tert_zoo.train.student_recipes import STUDENT_RECIPES, StudentRecipe
+from tert_zoo.train.teacher import train_teacher
+from tert_zoo.train.teacher_recipes import TEACHER_RECIPES, TeacherRecipe
+
+
+@dataclass(frozen=True)
+class PipelineRecipe:
+    teacher: TeacherRecipe
+    tert: StudentRecipe
+
+
+PIPELINE_RECIPES = {name: PipelineRecipe(recipe, STUDENT_RECIPES[name]) for name, recipe in TEACHER_RECIPES.items()}
+
+
+def train_all(
+    recipe: PipelineRecipe,
+    folder: str | Path,
+    seed: int = 0,
+    device: str = "cpu",
+    resume: bool = False,
+    checkpoint_seconds: float = 30.0,
+    report_teacher: Report = lambda steps, figures: None,
+    report_student: Report = lambda steps, figures: None,
+) -> Policy:
+    """Train in `folder`/teacher and `folder`/tert, or continue there, and return the student."""
+    check_integer("seed", seed, 0, 2**32 - 1)
+    check_device(device)
+    run, settings = Run(Path(folder), "all"), {"recipe": to_values(recipe), "seed": seed}
+    run.check_start(settings, resume)
+    if not resume:
+        run.create(settings)
+    first, second = (Run(run.folder / kind, kind) for kind in ("teacher", "tert"))
+    with run.locked():
+        teacher = train_teacher(
+            recipe.teacher, first.folder, seed, device, first.exists(), checkpoint_seconds, report_teacher
+        )
+        return train_student(
+            recipe.tert, teacher, second.folder, seed, device, second.exists(), checkpoint_seconds, report_student
+        )

@@ -1,0 +1,126 @@
+"""Training the blind student in a run folder, with checkpoints and logs."""
+
+import shutil
+import time
+from contextlib import closing
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import safetensors.numpy
+import torch
+from torch.utils.tensorboard import SummaryWriter
+
+from tert_zoo.files import write_atomically
+from tert_zoo.imitation import GPTImitation
+from tert_zoo.imitation.dataset import Steps
+from tert_zoo.imitation.trainer import Position
+from tert_zoo.policies import Policy
+from tert_zoo.train.run import Report, Run
+from tert_zoo.train.settings import to_values
+from tert_zoo.train.student_env import StudentEnv
+from tert_zoo.train.student_recipes import StudentRecipe
+from tert_zoo.zoo import load
+
+_UPDATES_PER_LOG = 20
+
+
+def train_student(
+    recipe: StudentRecipe,
+    teacher: Policy | None,
+    folder: str | Path,
+    seed: int = 0,
+    device: str = "cpu",
+    resume: bool = False,
+    checkpoint_seconds: float = 30.0,
+    report: Report = lambda steps, figures: None,
+) -> Policy:
+    """Train in a new run folder, or continue one, and return the policy. A resumed run has a copy of its teacher."""
+    run, settings = Run(Path(folder), "tert"), {"recipe": to_values(recipe), "seed": seed}
+    run.check_start(settings, resume)
+    if resume and (run.folder / "teacher/config.json").exists():
+        teacher = _kept_teacher(run, teacher)
+    if teacher is None:
+        raise ValueError("name the teacher with --teacher: a policy folder, or a name such as teacher-a1")
+    with closing(StudentEnv(recipe, teacher)) as env:
+        keeper = _Keeper(recipe, run, checkpoint_seconds, report)
+        imitation = GPTImitation(
+            teacher, env, "proprio", seed=seed, device=device, callback=keeper.attend, **recipe.imitation_settings()
+        )
+        if not resume:
+            run.create(settings)
+        with run.locked(), closing(keeper):
+            teacher.save(run.folder / "teacher")
+            keeper.restore(imitation)
+            imitation.learn()
+            return keeper.finish(imitation)
+
+
+def _kept_teacher(run: Run, given: Policy | None) -> Policy:
+    kept = load(run.folder / "teacher")
+    if given is not None:
+        weights = [torch.nn.utils.parameters_to_vector(policy.parameters()) for policy in (kept, given)]
+        if not torch.equal(*weights):
+            raise ValueError(f"{run.folder} was started with another teacher; --out and --resume alone use its own")
+    return kept
+
+
+class _Keeper:
+    """Between the imitation's steps: logs, reports and saves. Each round's data is written once."""
+
+    def __init__(self, recipe: StudentRecipe, run: Run, checkpoint_seconds: float, report: Report) -> None:
+        self._recipe, self._run, self._checkpoint_seconds, self._report = recipe, run, checkpoint_seconds, report
+        self._data_folder = run.folder / "data"
+        self._saved_rounds = self._seen_updates = 0
+        self._saved_at = time.monotonic()
+
+    def restore(self, imitation: GPTImitation) -> None:
+        self._log = SummaryWriter(str(self._run.log_folder))
+        if progress := self._run.load_checkpoint(imitation.network, imitation.optimizer):
+            self._saved_rounds = progress.pop("rounds")
+            imitation.position = Position(**progress)
+            self._seen_updates = imitation.position.updates
+            imitation.dataset = [self._read_round(index) for index in range(self._saved_rounds)]
+
+    def attend(self, imitation: GPTImitation) -> None:
+        position, figures = imitation.position, imitation.figures()
+        if position.updates > self._seen_updates:  # and so not in the middle of a collection
+            self._seen_updates = position.updates
+            if position.stage_updates % _UPDATES_PER_LOG == 1:
+                for name, value in (figures | {"steps": position.steps}).items():
+                    self._log.add_scalar(f"{position.stage}/{name}", value, position.updates)
+            if time.monotonic() - self._saved_at >= self._checkpoint_seconds:
+                self._save(imitation)
+        self._report(position.steps, figures | {"updates": position.updates})
+
+    def finish(self, imitation: GPTImitation) -> Policy:
+        """Save for the last time, and drop the data, which only resuming needs."""
+        imitation.dataset.clear()
+        policy = self._save(imitation)
+        shutil.rmtree(self._data_folder, ignore_errors=True)
+        return policy
+
+    def close(self) -> None:
+        if hasattr(self, "_log"):
+            self._log.close()
+
+    def _save(self, imitation: GPTImitation) -> Policy:
+        self._data_folder.mkdir(exist_ok=True)
+        for index in range(self._saved_rounds, len(imitation.dataset)):
+            write_atomically(self._round_file(index), safetensors.numpy.save(imitation.dataset[index]._asdict()))
+        self._saved_rounds = len(imitation.dataset)
+        progress = asdict(imitation.position) | {"rounds": self._saved_rounds}
+        self._run.save_checkpoint(imitation.network, imitation.optimizer, progress)
+        policy = imitation.policy
+        policy.config = replace(policy.config, recipe=to_values(self._recipe))
+        policy.save(self._run.policy_folder)
+        self._saved_at = time.monotonic()
+        return policy
+
+    def _read_round(self, index: int) -> Steps:
+        try:
+            return Steps(**safetensors.numpy.load_file(self._round_file(index)))
+        except (OSError, safetensors.SafetensorError) as error:
+            raise ValueError(f"cannot resume without {self._round_file(index)}: {error}") from None
+
+    def _round_file(self, index: int) -> Path:
+        return self._data_folder / f"round-{index:04d}.safetensors"

@@ -1,0 +1,45 @@
+"""The robots that the student trains on."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
+
+from tert_gym.config import Options
+from tert_gym.observations import Observation, add_noise
+from tert_gym.task import StepResult, Task
+from tert_zoo.policies import Policy
+from tert_zoo.train.student_recipes import StudentRecipe
+from tert_zoo.vec_env import A1VecEnv
+
+_NOISE = Options(sensor_noise=True)
+
+
+class StudentEnv(A1VecEnv):
+    """The teacher's environment. Only some robots have noisy sensors, so that the student learns to use clean ones."""
+
+    def __init__(self, recipe: StudentRecipe, teacher: Policy) -> None:
+        commands = {} if teacher.config.command_range is None else {"command": teacher.config.command_range}
+        options = Options.parse(teacher.env_options | commands | recipe.env | {"privileged": True})
+        low, high = options.command_ranges().T
+        if (low > 0).any() or (high < 0).any():  # this teacher has never stood still
+            options = replace(options, stand_probability=0.0)
+        super().__init__(Task(recipe.robots, options, recipe.episode_steps))
+        self._noisy = round(recipe.noisy_share * recipe.robots)
+
+    def reset(self) -> Observation:
+        self._noise_rng = np.random.default_rng(self._seeds[0])
+        return self._with_noise(super().reset())
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observation, reward, done, infos = super().step_wait()
+        return self._with_noise(observation), reward, done, infos
+
+    def _with_noise(self, observation: Any) -> Observation:
+        if self._noisy:
+            add_noise({"proprio": observation["proprio"][: self._noisy]}, _NOISE, [self._noise_rng] * self._noisy)
+        return observation
+
+    def _infos(self, result: StepResult) -> list[dict[str, Any]]:
+        return [{}] * self.num_envs
