@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 .PHONY: demo test lint
 
 demo: .venv/.core
-	$(BIN)/tert play teacher-a1 --terrain stair-down --no-window
+	$(BIN)/tert play tert-a1 --terrain stair-down --no-window
 
 test: .venv/.dev
 	$(BIN)/python -m pytest

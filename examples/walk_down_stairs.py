@@ -1,10 +1,10 @@
-"""Run the pretrained teacher down one flight of stairs."""
+"""Run the pretrained blind Transformer down one flight of stairs."""
 
 import gymnasium as gym
 
 import tert_zoo
 
-policy = tert_zoo.load("teacher-a1")
+policy = tert_zoo.load("tert-a1")
 env = gym.make("TertA1-StairDown-v0", difficulty=0.6, **policy.env_options)  # render_mode="human" shows it
 obs, info = env.reset(seed=0)
 state, done = None, False
