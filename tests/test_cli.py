@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 import tert_zoo
-from tert_zoo.benchmark import benchmark
+from tert_zoo.benchmark.environments import benchmark_environments
+from tert_zoo.benchmark.policies import benchmark_policies
 from tert_zoo.cli import main
-from tests.helpers import run_python
+from tests.helpers import TINY_STUDENT, run_python
 
 TINY = ["--set", "robots=8", "--set", "steps=192"]
 HEADLESS = {k: v for k, v in os.environ.items() if k not in ("DISPLAY", "WAYLAND_DISPLAY", "MUJOCO_GL")}
@@ -30,9 +31,11 @@ def tert(capsys, tmp_path, monkeypatch):
 
 
 def test_list_shows_return_beside_crossed_and_speed(tert):
-    header, _, row = tert("list").splitlines()
+    header, _, *rows = tert("list").splitlines()
     assert all(word in header for word in ("Crossed", "Speed", "Return"))
-    assert f"{tert_zoo.load('teacher-a1').config.scores['all']['crossed']:.1%}" in row
+    for name, row in zip(["teacher-a1", "tert-a1", "tert-a1-paper"], rows, strict=True):
+        assert f"{tert_zoo.load(name).config.scores['all']['crossed']:.1%}" in row
+        assert ("48, blind" in row) == name.startswith("tert")
 
 
 def test_eval_prints_a_table_or_json(tert):
@@ -44,7 +47,7 @@ def test_eval_prints_a_table_or_json(tert):
 
 
 def test_the_demo_descends_the_stairs_with_no_opengl():
-    output = run_python("-m", "tert_zoo", "play", "teacher-a1", "--no-window", env=HEADLESS | {"MUJOCO_GL": "disable"})
+    output = run_python("-m", "tert_zoo", "play", "tert-a1", "--no-window", env=HEADLESS | {"MUJOCO_GL": "disable"})
     assert "crossed the tile" in output
     assert "m down in 20.0 s" in output
 
@@ -54,6 +57,22 @@ def test_train_then_resume_then_play(tert):
     tert("train", "teacher", "--out", "runs/teacher-quick-4", "--resume")
     tert("train", "teacher", "--recipe", "quick", "--seed", "4", *TINY, "--resume")
     assert "did not leave" in tert("play", "runs/teacher-quick-4/policy", "--no-window", "--seconds", "0.2")
+
+
+def test_train_a_student_then_resume_then_play(tert):
+    tiny = [f"--set={name}={value}" for name, value in TINY_STUDENT.items()]
+    assert "runs/tert-quick-0/policy" in tert("train", "tert", "--teacher", "teacher-a1", *tiny)
+    tert("train", "tert", "--resume")
+    assert "in 0.2 s" in tert("play", "runs/tert-quick-0/policy", "--no-window", "--seconds", "0.2")
+
+
+def test_train_all_goes_from_nothing_to_a_blind_student(tert):
+    tiny = [f"--set=tert.{name}={value}" for name, value in TINY_STUDENT.items()]
+    tiny += ["--set=teacher.robots=8", "--set=teacher.steps=192", "--set=teacher.env.kp=50"]
+    assert "runs/all-quick-0/tert/policy" in tert("train", "all", *tiny)
+    tert("train", "all", "--resume")
+    student = tert_zoo.load("runs/all-quick-0/tert/policy")
+    assert (student.config.observation, student.env_options) == ({"proprio": 48}, {"kp": 50})
 
 
 def test_show_prints_the_changed_settings(tert, tmp_path):
@@ -88,6 +107,16 @@ def test_show_prints_the_changed_settings(tert, tmp_path):
         ("train teacher --set env.friction=-1", "friction"),
         ("train teacher --device tpu", "device 'tpu' is not available to this torch; choose from cpu"),
         ("train teacher --resume", "no run to resume in runs/teacher-quick-0"),
+        ("train tert", "name the teacher with --teacher"),
+        ("train tert --teacher nobody", "no policy 'nobody'"),
+        ("train tert --teacher teacher-a1 --recipe slow", "choose from 'quick', 'zoo', 'zoo-window', 'paper'"),
+        ("train tert --teacher teacher-a1 --set width=7", "width must be a multiple of twice the 4 heads, not 7"),
+        ("train tert --teacher teacher-a1 --set robots=2 --seed -1", "seed must be a whole number"),
+        ("train all --set steps=1", "unknown setting 'steps'; choose from 'teacher', 'tert'"),
+        ("train all --set tert.widht=8", "unknown tert setting 'widht'"),
+        ("train all --set tert.robots=999999", "from 1 to 16384, not 999999"),
+        ("train all --set teacher.robots=999999", "from 1 to 16384, not 999999"),
+        ("train all --device tpu", "device 'tpu' is not available"),
     ],
 )
 def test_a_mistake_gets_one_line_and_leaves_nothing(capsys, tmp_path, monkeypatch, command, message):
@@ -100,10 +129,12 @@ def test_a_mistake_gets_one_line_and_leaves_nothing(capsys, tmp_path, monkeypatc
 
 
 def test_the_benchmark_reports_its_ratios():
-    figures = {figure.name: figure.value for figure in benchmark(robots=4, scale=(2, 3), rounds=1)}
+    figures = {figure.name: figure.value for figure in benchmark_environments(robots=4, scale=(2, 3), rounds=1)}
     assert {"PyBullet, one core", "Growth per robot-step"} <= set(figures)
     whole, bare = figures["4 robots, privileged observation"], figures["Bare Batch.step, privileged run"]
     assert figures["Share of the bare rate, privileged"] == pytest.approx(100 * whole / bare)
+    stream, window, ratio, *alone = (figure.value for figure in benchmark_policies(batch=2, rounds=1))
+    assert (ratio, len(alone)) == (pytest.approx(window / stream), 2)
 
 
 @pytest.fixture(scope="module")

@@ -65,9 +65,26 @@ def test_loading_leaves_torchs_generator_alone():
     assert torch.equal(torch.get_rng_state(), before)
 
 
-def test_sb3_evaluates_a_zoo_policy(teacher, closing):
-    env = closing(tert_zoo.make_vec_env("TertA1-Flat-v0", 2, seed=0, max_episode_steps=200, **teacher.env_options))
-    assert evaluate_policy(teacher, env, n_eval_episodes=2)[0] > 4
+@pytest.mark.parametrize("name", tert_zoo.list_policies())
+def test_sb3_evaluates_a_zoo_policy(name, closing):
+    """Standing still earns 3.9 in these 200 steps."""
+    policy = tert_zoo.load(name)
+    env = closing(tert_zoo.make_vec_env("TertA1-Flat-v0", 2, seed=0, max_episode_steps=200, **policy.env_options))
+    assert evaluate_policy(policy, env, n_eval_episodes=4)[0] > 4.2
+
+
+@pytest.mark.parametrize("name", ["tert-a1", "tert-a1-paper"])
+def test_a_blind_policy_needs_no_options_and_reads_nothing_privileged(name, batch):
+    policy = tert_zoo.load(name)
+    spoiled = {key: value if key == "proprio" else value + 1 for key, value in batch.items()}
+    actions = [policy.predict(seen)[0] for seen in (batch, spoiled, batch["proprio"])]
+    assert policy.env_options == {}
+    np.testing.assert_array_equal(actions[1:], [actions[0]] * 2)
+
+
+def test_a_policy_without_history_refuses_the_state_of_another(teacher, batch):
+    with pytest.raises(ValueError, match="did not come from this policy"):
+        teacher.predict(batch, tert_zoo.load("tert-a1").predict(batch)[1])
 
 
 @pytest.mark.parametrize(

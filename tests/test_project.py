@@ -7,6 +7,7 @@ from dataclasses import fields
 import tert_zoo
 from tert_gym import rewards
 from tert_gym.config import Options
+from tert_zoo.imitation import ImitationSettings
 from tests.helpers import ROOT, run_python
 
 
@@ -33,6 +34,16 @@ def test_the_walking_example():
 def test_the_training_example(tmp_path):
     run_python(ROOT / "examples/train_with_sb3.py", 1, tmp_path)
     assert tert_zoo.load(tmp_path).config.steps == 128 * 24
+
+
+def test_the_imitation_example(tmp_path):
+    run_python(ROOT / "examples/imitate_a1.py", 10, tmp_path)
+    assert tert_zoo.load(tmp_path).config.observation == {"proprio": 48}
+
+
+def test_the_imitation_page_lists_every_setting():
+    page = (ROOT / "docs/imitation.md").read_text(encoding="utf-8")
+    assert [field.name for field in fields(ImitationSettings) if f"`{field.name}`" not in page] == []
 
 
 def test_only_backends_and_the_renderer_import_engines_and_nothing_in_tert_gym_imports_torch():
