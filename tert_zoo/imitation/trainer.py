@@ -60,6 +60,7 @@ class GPTImitation:
             check_choice("setting", name, [field.name for field in fields(ImitationSettings)])
         check_integer("seed", seed, 0, 2**32 - 1)
         check_device(device)
+        seed = int(seed)  # Gymnasium refuses NumPy's integers
         self.settings = ImitationSettings(**settings)
         env = as_vec_env(env)
         architecture = {"kind": "gpt", **self.settings.gpt_sizes()}
