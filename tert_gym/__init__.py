@@ -1,5 +1,7 @@
 """Unitree A1 terrain environments. Importing this package registers them with Gymnasium."""
 
+from typing import Any
+
 import gymnasium
 
 ENV_IDS = {
@@ -13,11 +15,28 @@ ENV_IDS = {
 }
 EPISODE_STEPS = 1000
 
-for _terrain, _env_id in ENV_IDS.items():
+ROLLDROP_OPTIONS: dict[str, Any] = {
+    "observation": "rolldrop",
+    "reward": "rolldrop",
+    "physics_dt": 0.002,
+    "randomize": "off",
+    "kp": 15,
+    "kd": 1,
+    "command": ((-1.0, 1.0), (-0.5, 0.5), (-1.25, 1.25)),
+    "command_steps": 200,
+    "stand_probability": 0.15,
+}
+# Every id, with the options in which it departs from the defaults.
+ENV_OPTIONS: dict[str, dict[str, Any]] = {env_id: {"terrain": terrain} for terrain, env_id in ENV_IDS.items()} | {
+    "TertA1-RollDrop-v0": {"terrain": "flat", **ROLLDROP_OPTIONS},
+    "TertA1-RollDropRough-v0": {"terrain": "bumps", **ROLLDROP_OPTIONS},
+}
+
+for _env_id, _options in ENV_OPTIONS.items():
     gymnasium.register(
         _env_id,
         entry_point="tert_gym.env:A1Env",
         vector_entry_point="tert_gym.vector_env:A1VectorEnv",
         max_episode_steps=EPISODE_STEPS,
-        kwargs={"terrain": _terrain},
+        kwargs=dict(_options),
     )

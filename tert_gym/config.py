@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from tert_gym import robot
 from tert_gym.backends import BACKENDS
 from tert_gym.state import Dynamics
 from tert_gym.terrain import MAX_DIFFICULTY, ROUGH_TERRAINS, TERRAINS
@@ -46,10 +47,15 @@ class Options:
     command_steps: int = 500
     stand_probability: float = 0.0
     straight_probability: float = 0.0
+    observation: str = "legged-gym"
+    reward: str = "legged-gym"
+    penalty_curriculum: Sequence[float] | None = None
+    physics_dt: float = robot.PHYSICS_DT
     privileged: bool = False
     sensor_noise: bool = False
     pushes: bool = False
     relative_noise: float = 0.0
+    erfi: float = 0.0
     action_limit: float = 4.0
     start_x: NumberOrRange = (-1.0, 1.0)
     end_on_crossing: bool = False
@@ -65,6 +71,8 @@ class Options:
     def __post_init__(self) -> None:
         check_choice("backend", self.backend, BACKENDS)
         check_choice("randomize", self.randomize, RANDOMIZATION)
+        for name in ("observation", "reward"):
+            check_choice(name, getattr(self, name), ("legged-gym", "rolldrop"))
         check_choice("render_mode", self.render_mode, (None, "rgb_array", "human"))
         for name in ("curriculum", "privileged", "sensor_noise", "pushes", "end_on_crossing"):
             check_choice(name, getattr(self, name), (False, True))
@@ -77,6 +85,9 @@ class Options:
         check_number("straight_probability", self.straight_probability, 0, 1)
         check_number("relative_noise", self.relative_noise, 0, 10)
         check_number("action_limit", self.action_limit, 0.01, 100)
+        check_number("erfi", self.erfi, 0, robot.TORQUE_LIMIT)
+        self._check_penalty_curriculum()
+        self.substeps()
         self.terrain_shares()
         self.dynamics_ranges()
         self.command_ranges()
@@ -84,6 +95,17 @@ class Options:
 
     def check_robots(self, count: int) -> None:
         check_integer(f"the number of robots on {self.backend}", count, 1, BACKENDS[self.backend].max_robots)
+
+    def substeps(self) -> int:
+        """Physics steps per control step."""
+        check_number("physics_dt", self.physics_dt, 0.0005, robot.PHYSICS_DT)
+        count = round(robot.CONTROL_DT / self.physics_dt)
+        if not math.isclose(count * self.physics_dt, robot.CONTROL_DT, rel_tol=1e-6):
+            raise ValueError(
+                f"physics_dt={self.physics_dt!r} must divide the control step of {robot.CONTROL_DT} s, "
+                "as 0.005, 0.004, 0.0025, 0.002 and 0.001 do"
+            )
+        return count
 
     def terrain_shares(self) -> dict[str, float]:
         """The probability of each terrain that may be drawn."""
@@ -118,6 +140,16 @@ class Options:
 
     def start_range(self) -> Range:
         return _as_range("start_x", self.start_x, -4, 4)
+
+    def _check_penalty_curriculum(self) -> None:
+        if (given := self.penalty_curriculum) is None:
+            return
+        if self.reward != "rolldrop":
+            raise ValueError(f"penalty_curriculum={given!r} needs reward='rolldrop'; legged_gym's reward is fixed")
+        if not _is_sequence(given, 2):
+            raise ValueError(f"penalty_curriculum={given!r} must be None, or (first factor, decay) like (0.3, 0.997)")
+        for value in given:
+            check_number("each entry of penalty_curriculum", value, 0.001, 1)
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:

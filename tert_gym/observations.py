@@ -1,6 +1,6 @@
 """What a policy sees: legged_gym's 48 proprioceptive values, and the teacher's privileged ones."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,8 +29,19 @@ PROPRIO_TERMS = {
     "joint_velocities": Term(12, 0.05, 1.5),
     "last_action": Term(12, 1.0, 0.0),
 }
-PROPRIO_SCALE = np.concatenate([np.broadcast_to(term.scale, term.size) for term in PROPRIO_TERMS.values()])
-_PROPRIO_NOISE = (PROPRIO_SCALE * [t.noise for t in PROPRIO_TERMS.values() for _ in range(t.size)]).astype(np.float32)
+
+
+def scales(terms: Mapping[str, Term]) -> np.ndarray:
+    """The scale of each value."""
+    return np.concatenate([np.broadcast_to(term.scale, term.size) for term in terms.values()])
+
+
+def noise_widths(terms: Mapping[str, Term]) -> np.ndarray:
+    """The half width of each value's sensor noise, after scaling."""
+    return (scales(terms) * [term.noise for term in terms.values() for _ in range(term.size)]).astype(np.float32)
+
+
+PROPRIO_SCALE = scales(PROPRIO_TERMS)
 
 # Offsets in metres, in the heading frame: the world frame turned by the robot's yaw.
 SCAN_POINTS = np.array([(x / 10, y / 10) for x in range(-8, 9) for y in range(-5, 6)], dtype=np.float32)
@@ -41,17 +52,17 @@ FOOT_SCAN_POINTS = np.array(
 _OFFSET_X, _OFFSET_Y = np.vstack([SCAN_POINTS, *[FOOT_SCAN_POINTS] * 4]).T.copy()
 _POINTS_PER_ORIGIN = [len(SCAN_POINTS), *[len(FOOT_SCAN_POINTS)] * 4]  # the base, then each foot
 SCAN_SCALE, _SCAN_OFFSET, _SCAN_NOISE = 5.0, 0.5, 0.1
-_CLIP, _MAX_FORCE, _MAX_TIMER = 100.0, 10_000.0, 1.0
+CLIP, _MAX_FORCE, _MAX_TIMER = 100.0, 10_000.0, 1.0
 
 
-def observation_space(privileged: bool) -> spaces.Space:
-    proprio = spaces.Box(-_CLIP, _CLIP, PROPRIO_SCALE.shape)
+def observation_space(proprio_size: int, privileged: bool) -> spaces.Space:
+    proprio = spaces.Box(-CLIP, CLIP, (proprio_size,))
     if not privileged:
         return proprio
     dynamics_low, dynamics_high = np.array(list(DYNAMICS_LIMITS.values()), dtype=np.float32).T
     return spaces.Dict(
         proprio=proprio,
-        height_scan=spaces.Box(-_CLIP, _CLIP, (len(SCAN_POINTS),)),
+        height_scan=spaces.Box(-CLIP, CLIP, (len(SCAN_POINTS),)),
         contact_forces=spaces.Box(-_MAX_FORCE, _MAX_FORCE, (12,)),
         dynamics=spaces.Box(dynamics_low, dynamics_high),
         foot_scan=spaces.Box(-1.0, 1.0, (4 * len(FOOT_SCAN_POINTS),)),
@@ -73,7 +84,7 @@ def proprio(state: Snapshot, command: np.ndarray, last_action: np.ndarray) -> np
     }
     scaled = np.concatenate([values[name] for name in PROPRIO_TERMS], axis=1, dtype=np.float32)
     scaled *= PROPRIO_SCALE.astype(np.float32)
-    return scaled.clip(-_CLIP, _CLIP, out=scaled)
+    return scaled.clip(-CLIP, CLIP, out=scaled)
 
 
 def privileged(
@@ -105,8 +116,10 @@ def privileged(
     }
 
 
-def add_noise(values: dict[str, np.ndarray], options: Options, rngs: Sequence[np.random.Generator]) -> None:
-    """Disturb `proprio` and `height_scan` in place, row i from `rngs[i]`."""
+def add_noise(
+    values: dict[str, np.ndarray], widths: np.ndarray, options: Options, rngs: Sequence[np.random.Generator]
+) -> None:
+    """Disturb `proprio` and `height_scan` in place, row i from `rngs[i]`. `widths` are `proprio`'s."""
     if not (options.sensor_noise or options.relative_noise):
         return
     own = values["proprio"]
@@ -115,10 +128,10 @@ def add_noise(values: dict[str, np.ndarray], options: Options, rngs: Sequence[np
     if options.sensor_noise:
         scan = values.get("height_scan")
         noise = _uniform(rngs, own.shape[1] + (0 if scan is None else scan.shape[1]))
-        own += _PROPRIO_NOISE * noise[:, : own.shape[1]]
+        own += widths * noise[:, : own.shape[1]]
         if scan is not None:
             scan += SCAN_SCALE * _SCAN_NOISE * noise[:, own.shape[1] :]
-    own.clip(-_CLIP, _CLIP, out=own)
+    own.clip(-CLIP, CLIP, out=own)
 
 
 def _uniform(rngs: Sequence[np.random.Generator], size: int) -> np.ndarray:

@@ -25,9 +25,9 @@ TORQUE_LIMIT = 33.5
 ACTION_SCALE = 0.25  # radians of joint target per unit of action
 
 GRAVITY = 9.81
-PHYSICS_DT = 0.005
-SUBSTEPS = 4
-CONTROL_DT = PHYSICS_DT * SUBSTEPS
+CONTROL_DT = 0.02
+SUBSTEPS = 4  # physics steps per control step, unless `physics_dt` says otherwise
+PHYSICS_DT = CONTROL_DT / SUBSTEPS
 
 FRONT = np.array([1.0, 1.0, -1.0, -1.0])
 LEFT = np.array([1.0, -1.0, 1.0, -1.0])

@@ -105,6 +105,11 @@ class Snapshot:
         return self.contact_forces_w[:, :4]
 
     @cached_property
+    def foot_contacts(self) -> np.ndarray:
+        """(n, 4) whether each foot bears more than 1 N."""
+        return self.foot_forces_w[..., 2] > 1.0
+
+    @cached_property
     def limb_contacts(self) -> np.ndarray:
         """(n, 8) whether each of robot.LIMB_NAMES bears more than 0.1 N."""
         return squared_norm(self.contact_forces_w[:, 4:12]) > 0.1**2

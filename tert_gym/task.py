@@ -9,11 +9,12 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ClosedEnvironmentError, ResetNeeded
 
-from tert_gym import observations, rewards, robot
+from tert_gym import observations, rewards, robot, rolldrop_observations, rolldrop_rewards
 from tert_gym.backends import make_backend
 from tert_gym.commands import Commands
 from tert_gym.config import Options, check_integer
 from tert_gym.curriculum import Curriculum
+from tert_gym.erfi import Erfi
 from tert_gym.feet import FootTimers
 from tert_gym.ground import Ground
 from tert_gym.observations import Observation
@@ -48,20 +49,25 @@ class Task:
         if max_episode_steps is not None:
             check_integer("max_episode_steps", max_episode_steps, 1, math.inf)
         self.count, self.options = count, options
-        self.observation_space = observations.observation_space(options.privileged)
+        self._history = rolldrop_observations.JointHistory(count) if options.observation == "rolldrop" else None
+        terms = observations.PROPRIO_TERMS if self._history is None else rolldrop_observations.TERMS
+        self.noise_widths = observations.noise_widths(terms)
+        self.observation_space = observations.observation_space(len(self.noise_widths), options.privileged)
         self.action_space = spaces.Box(-options.action_limit, options.action_limit, (12,))
-        self.backend = make_backend(options.backend, count, options.threads)
+        self.backend = make_backend(options.backend, count, options.threads, options.substeps())
         self.curriculum = Curriculum(count, options.difficulty)
         self.tiles: dict[int, Tile] = {}
         self.state: Snapshot
         self.steps = np.zeros(count, dtype=int)
+        self.experience = np.zeros(count, dtype=int)  # steps since each robot was seeded
 
         self._max_steps = max_episode_steps or math.inf
         self._terrain_shares = options.terrain_shares()
         self._all = np.arange(count)
         self._ground = Ground(count)
         self._commands = Commands(count, options)
-        self._feet = FootTimers(count)
+        self.feet = FootTimers(count)
+        self._erfi = Erfi(count, options.erfi, options.substeps()) if options.erfi else None
         # The first generator starts episodes. Each episode gets a second, so its length cannot affect the next.
         self._rngs: dict[int, np.random.Generator] = {}
         self._episode_rngs: dict[int, np.random.Generator] = {}
@@ -75,9 +81,10 @@ class Task:
         self._closed = False
 
     def seed(self, index: int, rng: np.random.Generator) -> None:
-        """Give a robot a new generator, which also restarts its curriculum."""
+        """Give a robot a new generator, which also restarts its curricula."""
         self._rngs[index] = rng
         self.tiles.pop(index, None)
+        self.experience[index] = 0
 
     def reset(
         self, robots: np.ndarray | None = None, tiles: Sequence[Tile] | None = None
@@ -103,6 +110,9 @@ class Task:
         rngs = [self._episode_rngs[index] for index in indices]
         placements = draw_placements(robots, placed, self._ground, self.options, rngs)
         self.backend.place(robots, placements)
+        if self._erfi is not None:
+            for index, rng in zip(indices, rngs, strict=True):
+                self._erfi.start(index, rng)
 
         start = Snapshot.of_placements(placements)
         self.state = start if len(robots) == self.count else self.state.with_rows(robots, start)
@@ -110,7 +120,9 @@ class Task:
         centres = np.zeros((len(robots), 1))
         self._origins[robots, 2:] = self._ground.heights(robots, centres, centres)
         self._command[robots] = self._commands.current(robots, start.heading)
-        self._feet.reset(robots)
+        self.feet.reset(robots)
+        if self._history is not None:
+            self._history.reset(robots, start)
         for array in (self.steps, self._last_action, self._left_tile, self._failed, self._ended):
             array[robots] = 0
         return self._observe(robots, start), {
@@ -125,18 +137,22 @@ class Task:
         limit = self.options.action_limit
         action = check_actions(actions, (self.count, 12)).clip(-limit, limit)
         before = self.state
-        after = self.backend.step(robot.DEFAULT_POSE + robot.ACTION_SCALE * action)
+        targets = robot.DEFAULT_POSE + robot.ACTION_SCALE * action
+        after = self.backend.step(targets, None if self._erfi is None else self._erfi.draw(self._episode_rngs))
         if after.diverged.any():
             lost = np.flatnonzero(after.diverged)
             after = replace(after.with_rows(lost, before.rows(lost)), diverged=after.diverged)
-        landed_after = self._feet.advance(after.foot_forces_w)
+        if self._history is not None:
+            self._history.advance(targets, after)
+        landed_after = self.feet.advance(after.foot_forces_w)
         transition = Transition(before, after, action, self._last_action, self._command, landed_after)
-        terms = rewards.weighted_terms(transition)
+        terms = self._reward_terms(transition)
         reward = np.maximum(sum(terms.values()), 0) * ~after.diverged
 
         running = ~self._ended
         terminated = after.trunk_contact | after.diverged
         self.steps += 1
+        self.experience += running
         self._failed |= running & terminated
         self._left_tile |= running & (np.abs(after.position[:, :2]) > HALF_TILE).any(axis=1)
         truncated = (self.steps >= self._max_steps) | (self._left_tile & self.options.end_on_crossing)
@@ -158,6 +174,11 @@ class Task:
             "diverged": after.diverged.copy(),
         }
         return StepResult(self._observe(self._all, after), reward, terminated, truncated, info, transition)
+
+    def penalty_factor(self) -> np.ndarray:
+        """(n,) Roll-Drop's k_c for the next step."""
+        first, decay = (1, 1) if self.options.penalty_curriculum is None else self.options.penalty_curriculum
+        return rolldrop_rewards.penalty_factor(first, decay, self.experience)
 
     def render(self, index: int = 0) -> np.ndarray | None:
         """Draw one robot as `render_mode` says: a (height, width, 3) image, or into the window."""
@@ -216,6 +237,12 @@ class Task:
             self.curriculum.restart(index, rng)
         return make_tile(terrain, int(self.curriculum.levels[index]) / LEVELS, rng)
 
+    def _reward_terms(self, step: Transition) -> dict[str, np.ndarray]:
+        if self.options.reward == "legged-gym":
+            return rewards.weighted_terms(step)
+        x, y, z = step.after.foot_positions_w.transpose(2, 0, 1)
+        return rolldrop_rewards.weighted_terms(step, z - self._ground.heights(self._all, x, y), self.penalty_factor())
+
     def _update_commands(self) -> None:
         heading = self.state.heading
         for index in np.flatnonzero(self.steps % self.options.command_steps == 0).tolist():
@@ -228,11 +255,16 @@ class Task:
             self.backend.push(due, np.array([self._episode_rngs[i].uniform(-1, 1, 2) for i in due.tolist()]))
 
     def _observe(self, robots: np.ndarray, state: Snapshot) -> Observation:
-        values = {"proprio": observations.proprio(state, self._command[robots], self._last_action[robots])}
+        own = state, self._command[robots], self._last_action[robots]
+        if self._history is None:
+            values = {"proprio": observations.proprio(*own)}
+        else:
+            values = {"proprio": rolldrop_observations.proprio(*own, self._history, robots)}
         if self.options.privileged:
-            timers = np.hstack([self._feet.air, self._feet.ground])[robots]
+            timers = np.hstack([self.feet.air, self.feet.ground])[robots]
             values |= observations.privileged(state, self._ground, robots, self._dynamics[robots], timers)
-        observations.add_noise(values, self.options, [self._episode_rngs[i] for i in robots.tolist()])
+        rngs = [self._episode_rngs[i] for i in robots.tolist()]
+        observations.add_noise(values, self.noise_widths, self.options, rngs)
         return values if self.options.privileged else values["proprio"]
 
 

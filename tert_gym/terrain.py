@@ -156,6 +156,13 @@ def _flat(difficulty: float, rng: np.random.Generator) -> Tile:
     return Tile("flat", difficulty, np.array([(-HALF_TILE, HALF_TILE, -HALF_TILE, HALF_TILE, 0.0)]))
 
 
+def _bumps(difficulty: float, rng: np.random.Generator) -> Tile:
+    """The ground of Roll-Drop's noise test, the same at every difficulty."""
+    surface = np.zeros((NODES, NODES))
+    surface[1:-1, 1:-1] = rng.uniform(-0.025, 0.025, (NODES - 2, NODES - 2))
+    return Tile("bumps", difficulty, np.empty((0, 5)), surface)
+
+
 _BUILDERS: dict[str, Callable[[float, np.random.Generator], Tile]] = {
     "smooth-slope": _smooth_slope,
     "rough-slope": _rough_slope,
@@ -163,9 +170,10 @@ _BUILDERS: dict[str, Callable[[float, np.random.Generator], Tile]] = {
     "stair-down": _stair_down,
     "obstacle": _obstacle,
     "flat": _flat,
+    "bumps": _bumps,
 }
 TERRAINS = tuple(_BUILDERS)
-ROUGH_TERRAINS = tuple(name for name in TERRAINS if name != "flat")
+ROUGH_TERRAINS = tuple(name for name in TERRAINS if name not in ("flat", "bumps"))
 
 
 def make_tile(terrain: str, difficulty: float, rng: np.random.Generator) -> Tile:

@@ -9,7 +9,7 @@ from gymnasium.utils import seeding
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from tert_gym import ENV_IDS
+from tert_gym import ENV_OPTIONS
 from tert_gym.config import Options, check_choice
 from tert_gym.env import A1Env, split_info
 from tert_gym.observations import Observation, overwrite, select
@@ -19,7 +19,7 @@ from tert_gym.task import StepResult, Task
 def make_vec_env(env_id: str, n_envs: int = 1, seed: int | None = None, **options: Any) -> "A1VecEnv":
     """The batch of `gym.make_vec(env_id, n_envs, **options)`, for Stable-Baselines3."""
     env_id = env_id.removeprefix("tert_gym:")
-    check_choice("environment id", env_id, ENV_IDS.values())
+    check_choice("environment id", env_id, ENV_OPTIONS)
     spec = gymnasium.spec(env_id)
     max_episode_steps = options.pop("max_episode_steps", spec.max_episode_steps)
     env = A1VecEnv(Task(n_envs, Options.parse(spec.kwargs | options), max_episode_steps))

@@ -14,7 +14,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import VecNormalize
 
 import tert_zoo
-from tert_gym import ENV_IDS
+from tert_gym import ENV_OPTIONS
 from tests.helpers import COLLAPSE, run_python
 
 MIXED = "TertA1-Mixed-v0"
@@ -29,7 +29,7 @@ EVERYTHING_ON = {
 
 @pytest.mark.filterwarnings("ignore:.*symmetric and normalized")
 @pytest.mark.parametrize("options", [{}, EVERYTHING_ON], ids=["default", "everything"])
-@pytest.mark.parametrize("env_id", ENV_IDS.values())
+@pytest.mark.parametrize("env_id", ENV_OPTIONS)
 def test_both_checkers_pass(make_env, env_id, options, backend):
     env = make_env(env_id, backend=backend, **options)
     check_env(env.unwrapped, skip_render_check=True)

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from tert_gym.robot import SUBSTEPS
 from tert_gym.state import Placement, Snapshot
 
 
@@ -15,8 +16,11 @@ class Backend(Protocol):
     def place(self, robots: np.ndarray, placements: Sequence[Placement]) -> None:
         """Put each robot on its tile with its dynamics, forgetting all of its past."""
 
-    def step(self, joint_targets: np.ndarray) -> Snapshot:
-        """Run PD control towards (n, 12) radians for one control step. The snapshot's arrays are new."""
+    def step(self, joint_targets: np.ndarray, extra_torques: np.ndarray | None = None) -> Snapshot:
+        """Run PD control towards (n, 12) radians for one control step. The snapshot's arrays are new.
+
+        `extra_torques` (n, substeps, 12) N·m act on the joints beside the motors: they are not limited or reported.
+        """
 
     def push(self, robots: np.ndarray, velocities_w: np.ndarray) -> None:
         """Replace the bases' horizontal velocities with (k, 2) m/s."""
@@ -32,6 +36,6 @@ class Engine(NamedTuple):
 BACKENDS = {"mujoco": Engine("MujocoBackend", 16_384), "pybullet": Engine("PybulletBackend", 256)}
 
 
-def make_backend(name: str, count: int, threads: int | None = None) -> Backend:
+def make_backend(name: str, count: int, threads: int | None = None, substeps: int = SUBSTEPS) -> Backend:
     module = import_module(f"tert_gym.backends.{name}_backend")
-    return getattr(module, BACKENDS[name].class_name)(count, threads)
+    return getattr(module, BACKENDS[name].class_name)(count, threads, substeps)

@@ -21,8 +21,10 @@ _DIVERGENCE_WARNINGS = [
 
 
 class MujocoBackend:
-    def __init__(self, count: int, threads: int | None = None) -> None:
+    def __init__(self, count: int, threads: int | None, substeps: int) -> None:
         template = build_spec().compile()
+        template.opt.timestep = robot.CONTROL_DT / substeps
+        self._substeps = substeps
         self.models = [copy.copy(template) for _ in range(count)]
         self.batch = Batch(template, count, nthread=min(count, threads or usable_cores()))
         self._scratch = mujoco.MjData(template)
@@ -40,11 +42,15 @@ class MujocoBackend:
             self._qpos[index] = np.concatenate([p.position, p.quaternion, p.joint_angles])
             self._qvel[index, :6] = np.concatenate([p.linear_velocity_w, p.angular_velocity_b])
 
-    def step(self, joint_targets: np.ndarray) -> Snapshot:
+    def step(self, joint_targets: np.ndarray, extra_torques: np.ndarray | None = None) -> Snapshot:
         self._ctrl[:] = joint_targets
         # No `stage`: poses come from qpos, so nothing that is read here trails the state.
         with _quiet_log():
-            self.batch.step(nstep=robot.SUBSTEPS)
+            if extra_torques is None:
+                self.batch.step(nstep=self._substeps)
+            else:
+                forces = np.pad(extra_torques, ((0, 0), (0, 0), (6, 0)))  # none on the base's six freedoms
+                self.batch.rollout(self._substeps, forces, mujoco.mjtState.mjSTATE_QFRC_APPLIED.value, record=())
         qpos, qvel = self._qpos, self._qvel
         restarted = self.batch.warning[:, _DIVERGENCE_WARNINGS, 1].any(axis=1)
         return Snapshot(

@@ -17,7 +17,6 @@ def build_spec() -> mujoco.MjSpec:
     spec = mujoco.MjSpec()
     spec.compiler.degree = False
     spec.compiler.fusestatic = True
-    spec.option.timestep = robot.PHYSICS_DT
     spec.option.gravity = (0, 0, -robot.GRAVITY)
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC

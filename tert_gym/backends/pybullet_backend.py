@@ -26,18 +26,21 @@ _MAX_SPEED = 1000.0  # m/s or rad/s; Bullet clamps here, so reaching it means th
 class PybulletBackend:
     """PyBullet holds Python's lock while it steps, so it uses one core whatever `threads` says."""
 
-    def __init__(self, count: int, threads: int | None = None) -> None:
+    def __init__(self, count: int, threads: int | None, substeps: int) -> None:
         self._folder = tempfile.TemporaryDirectory()
         urdf = Path(self._folder.name, "a1.urdf")
         urdf.write_text(robot_urdf(), encoding="utf-8")
-        self.worlds = [World(str(urdf)) for _ in range(count)]
+        self.worlds = [World(str(urdf), substeps) for _ in range(count)]
 
     def place(self, robots: np.ndarray, placements: Sequence[Placement]) -> None:
         for index, placement in zip(robots, placements, strict=True):
             self.worlds[index].place(placement)
 
-    def step(self, joint_targets: np.ndarray) -> Snapshot:
-        rows = [world.step(targets) for world, targets in zip(self.worlds, joint_targets, strict=True)]
+    def step(self, joint_targets: np.ndarray, extra_torques: np.ndarray | None = None) -> Snapshot:
+        rows = [
+            world.step(joint_targets[index], None if extra_torques is None else extra_torques[index])
+            for index, world in enumerate(self.worlds)
+        ]
         position, orientation, velocity, spin, angles, speeds, torques, forces = map(np.array, zip(*rows, strict=True))
         quaternion = orientation[:, [3, 0, 1, 2]]  # Bullet's order is x, y, z, w
         rotation = rotation_matrices(quaternion)
@@ -64,20 +67,21 @@ class PybulletBackend:
         self._folder.cleanup()
 
 
-def _substeps(dynamics: Dynamics) -> int:
-    """Physics steps per control step: 8 at the usual gains, and more for stiffer ones.
+def _splits(dynamics: Dynamics, substeps: int) -> int:
+    """Into how many each physics step is cut, so that it lasts at most 2.5 ms, or less with stiff gains.
 
-    With 4, a fast foot passes through Bullet's height fields, which have no thickness, and explicit PD control
+    At 5 ms a fast foot passes through Bullet's height fields, which have no thickness, and explicit PD control
     shakes the trunk once kd nears 1.
     """
-    return robot.SUBSTEPS * max(2, math.ceil((dynamics.kd + dynamics.kp * robot.PHYSICS_DT / 4) / 0.6))
+    per_5_ms = max(2, math.ceil((dynamics.kd + dynamics.kp * robot.PHYSICS_DT / 4) / 0.6))
+    return math.ceil(per_5_ms * robot.SUBSTEPS / substeps)
 
 
 class World:
     """One robot on one tile, in a physics client of its own."""
 
-    def __init__(self, urdf: str) -> None:
-        self._urdf = urdf
+    def __init__(self, urdf: str, substeps: int) -> None:
+        self._urdf, self._substeps = urdf, substeps
         self.client = pybullet.connect(pybullet.DIRECT)
         if self.client < 0:
             raise RuntimeError("PyBullet has no free physics client; close other PyBullet environments first")
@@ -85,11 +89,11 @@ class World:
 
     def place(self, placement: Placement) -> None:
         client = self.client
-        self._substeps = _substeps(placement.dynamics)
+        self._splits = _splits(placement.dynamics, self._substeps)
         pybullet.resetSimulation(physicsClientId=client)
         pybullet.setGravity(0, 0, -robot.GRAVITY, physicsClientId=client)
         pybullet.setPhysicsEngineParameter(
-            fixedTimeStep=robot.CONTROL_DT / self._substeps,
+            fixedTimeStep=robot.CONTROL_DT / (self._substeps * self._splits),
             deterministicOverlappingPairs=True,
             enableFileCaching=False,
             physicsClientId=client,
@@ -97,14 +101,15 @@ class World:
         self._add_ground(placement.tile)
         self._add_robot(placement)
 
-    def step(self, targets: np.ndarray) -> tuple:
+    def step(self, targets: np.ndarray, extra_torques: np.ndarray | None) -> tuple:
         client, body, joints = self.client, self.body, self._joints
-        for _ in range(self._substeps):
+        for tick in range(self._substeps * self._splits):
             angles, speeds = self._joint_state()
             torques = self._kp * (targets - angles) - self._kd * speeds
             torques = np.minimum(np.maximum(torques, -robot.TORQUE_LIMIT), robot.TORQUE_LIMIT)
+            applied = torques if extra_torques is None else torques + extra_torques[tick // self._splits]
             pybullet.setJointMotorControlArray(
-                body, joints, pybullet.TORQUE_CONTROL, forces=torques.tolist(), physicsClientId=client
+                body, joints, pybullet.TORQUE_CONTROL, forces=applied.tolist(), physicsClientId=client
             )
             pybullet.stepSimulation(physicsClientId=client)
         inertial_pose = pybullet.getBasePositionAndOrientation(body, physicsClientId=client)

@@ -38,7 +38,8 @@ class StudentEnv(A1VecEnv):
 
     def _with_noise(self, observation: Any) -> Observation:
         if self._noisy:
-            add_noise({"proprio": observation["proprio"][: self._noisy]}, _NOISE, [self._noise_rng] * self._noisy)
+            noisy = {"proprio": observation["proprio"][: self._noisy]}
+            add_noise(noisy, self.task.noise_widths, _NOISE, [self._noise_rng] * self._noisy)
         return observation
 
     def _infos(self, result: StepResult) -> list[dict[str, Any]]:
