@@ -4,8 +4,24 @@ import tert_gym  # noqa: F401
 from tert_zoo.evaluation import evaluate
 from tert_zoo.imitation import GPTImitation
 from tert_zoo.policies import Policy
+from tert_zoo.robustness import gain_test, noise_test, tracking_test
+from tert_zoo.sb3 import from_sb3
+from tert_zoo.train.rolldrop_policy import RollDropPolicy
 from tert_zoo.train.teacher_policy import TeacherPolicy
 from tert_zoo.vec_env import make_vec_env
 from tert_zoo.zoo import list_policies, load
 
-__all__ = ["GPTImitation", "Policy", "TeacherPolicy", "evaluate", "list_policies", "load", "make_vec_env"]
+__all__ = [
+    "GPTImitation",
+    "Policy",
+    "RollDropPolicy",
+    "TeacherPolicy",
+    "evaluate",
+    "from_sb3",
+    "gain_test",
+    "list_policies",
+    "load",
+    "make_vec_env",
+    "noise_test",
+    "tracking_test",
+]

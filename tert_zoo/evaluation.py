@@ -1,7 +1,7 @@
 """The standard test: five terrains, ten levels, twenty episodes of each, with deterministic actions."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -10,14 +10,14 @@ import numpy as np
 
 from tert_gym import EPISODE_STEPS
 from tert_gym.config import Options, check_choice, check_integer
-from tert_gym.task import Task
+from tert_gym.task import StepResult, Task
 from tert_gym.terrain import HALF_TILE, LEVELS, ROUGH_TERRAINS, TERRAINS, Tile, make_tile
 from tert_zoo.threads import single_torch_thread
 
 STANDARD_EPISODES = 20
 MAX_EPISODES = 10_000
 SEED_SETS = ("test", "validation")
-_BATCH = {"mujoco": 500, "pybullet": 50}
+BATCH_SIZES = {"mujoco": 500, "pybullet": 50}
 
 
 class Predictor(Protocol):
@@ -83,7 +83,7 @@ def evaluate(
     if not plan:
         raise ValueError("nothing to evaluate: give at least one terrain and one level")
 
-    size, parts = _BATCH[options.backend], []
+    size, parts = BATCH_SIZES[options.backend], []
     for start in range(0, len(plan), size):
         batch = plan[start : start + size]
         rngs = [episode.generator(seeds) for episode in batch]
@@ -103,39 +103,47 @@ def run_episodes(
     progress: Callable[[float], None] = lambda done: None,
 ) -> dict[str, np.ndarray]:
     """One episode on each tile, and each episode's own results."""
-    count = len(tiles)
-    running, state = np.ones(count, dtype=bool), None
     totals: dict[str, np.ndarray] = {}
-    with closing(Task(count, options, EPISODE_STEPS)) as task, single_torch_thread():
-        for index, rng in enumerate(rngs):
-            task.seed(index, rng)
-        observation, _ = task.reset(tiles=tiles)
-        for step in range(EPISODE_STEPS):
-            action, state = policy.predict(observation, state, np.full(count, step == 0), deterministic=True)
-            result = task.step(action)
-            observation, info, transition = result.observation, result.info, result.transition
-            on_tile = (np.abs(info["position"][:, :2]) <= HALF_TILE).all(axis=1)
-            values = {
-                "steps": 1,
-                "tile_steps": on_tile,
-                "falls": result.terminated,
-                "episode_return": result.reward,
-                "speed": info["forward_speed"],
-                "smoothness": np.abs(transition.action - transition.previous_action).sum(axis=1),
-                "power": info["power"],
-                "tile_power": info["power"] * on_tile,
-            }
-            totals = {key: totals.get(key, 0.0) + running * value for key, value in values.items()}
-            running &= ~(result.terminated | result.truncated)
-            progress((step + 1) / EPISODE_STEPS)
-            if not running.any():
-                break
+    for step, (result, running) in enumerate(simulate(policy, options, tiles, rngs, EPISODE_STEPS)):
+        info, transition = result.info, result.transition
+        on_tile = (np.abs(info["position"][:, :2]) <= HALF_TILE).all(axis=1)
+        values = {
+            "steps": 1,
+            "tile_steps": on_tile,
+            "falls": result.terminated,
+            "episode_return": result.reward,
+            "speed": info["forward_speed"],
+            "smoothness": np.abs(transition.action - transition.previous_action).sum(axis=1),
+            "power": info["power"],
+            "tile_power": info["power"] * on_tile,
+        }
+        totals = {key: totals.get(key, 0.0) + running * value for key, value in values.items()}
+        progress((step + 1) / EPISODE_STEPS)
     steps, tile_steps = totals.pop("steps"), totals.pop("tile_steps")
     return totals | {
         "crossed": info["is_success"],
         "tile_power": totals["tile_power"] / np.maximum(tile_steps, 1),
         **{key: totals[key] / steps for key in ("speed", "smoothness", "power")},
     }
+
+
+def simulate(
+    policy: Predictor, options: Options, tiles: Sequence[Tile], rngs: Sequence[np.random.Generator], steps: int
+) -> Iterator[tuple[StepResult, np.ndarray]]:
+    """One episode on each tile, with deterministic actions. Yields each step, and whose episode it belongs to (n,)."""
+    count = len(tiles)
+    running, state = np.ones(count, dtype=bool), None
+    with closing(Task(count, options, steps)) as task, single_torch_thread():
+        for index, rng in enumerate(rngs):
+            task.seed(index, rng)
+        observation, _ = task.reset(tiles=tiles)
+        starts = running
+        while running.any():
+            action, state = policy.predict(observation, state, starts, deterministic=True)
+            result = task.step(action)
+            yield result, running
+            observation, starts = result.observation, np.zeros(count, dtype=bool)
+            running = running & ~(result.terminated | result.truncated)
 
 
 def _scaled(progress: Callable[[float], None], start: int, size: int, total: int) -> Callable[[float], None]:

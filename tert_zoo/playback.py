@@ -49,7 +49,6 @@ def play(
     progress: Callable[[float], None] = lambda done: None,
     **env_options: Any,
 ) -> Outcome:
-    check_choice("terrain", terrain, ENV_IDS)
     check_integer("seed", seed, 0, 2**63)
     check_number("seconds", seconds, CONTROL_DT, MAX_SECONDS)
     stride = 0
@@ -65,7 +64,7 @@ def play(
 
     frames: list[Any] = []
     infos, episode_return, state = [], 0.0, None
-    with closing(gymnasium.make(ENV_IDS[terrain], steps, **options)) as env, single_torch_thread():
+    with closing(gymnasium.make(ENV_IDS["mixed"], steps, terrain=terrain, **options)) as env, single_torch_thread():
         assert isinstance(env.unwrapped, A1Env)
         observation, first = env.reset(seed=seed)
         for step in range(steps):

@@ -4,8 +4,10 @@ import ast
 import re
 from dataclasses import fields
 
+import pytest
+
 import tert_zoo
-from tert_gym import rewards
+from tert_gym import rewards, rolldrop_rewards
 from tert_gym.config import Options
 from tert_zoo.imitation import ImitationSettings
 from tests.helpers import ROOT, run_python
@@ -22,9 +24,13 @@ def test_the_readmes_gif_is_small():
 
 def test_the_environments_page_lists_every_option_and_reward_term():
     page = (ROOT / "docs/environments.md").read_text(encoding="utf-8")
-    assert [
-        name for name in (*(field.name for field in fields(Options)), *rewards.TERMS) if f"`{name}`" not in page
-    ] == []
+    names = (
+        *(field.name for field in fields(Options)),
+        *rewards.TERMS,
+        *rolldrop_rewards.GAINS,
+        *rolldrop_rewards.PENALTIES,
+    )
+    assert [name for name in names if f"`{name}`" not in page] == []
 
 
 def test_the_walking_example():
@@ -34,6 +40,12 @@ def test_the_walking_example():
 def test_the_training_example(tmp_path):
     run_python(ROOT / "examples/train_with_sb3.py", 1, tmp_path)
     assert tert_zoo.load(tmp_path).config.steps == 128 * 24
+
+
+@pytest.mark.parametrize(("env_id", "inputs"), [("Pendulum-v1", 3), ("TertA1-RollDrop-v0", 196)])
+def test_the_rolldrop_example(tmp_path, env_id, inputs):
+    assert "return: " in run_python(ROOT / "examples/rolldrop_with_sb3.py", env_id, 1, tmp_path)
+    assert list(tert_zoo.load(tmp_path).config.observation.values()) == [inputs]
 
 
 def test_the_imitation_example(tmp_path):

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from tert_zoo.cli import commands, train
+from tert_zoo.cli import commands, evaluate, study, train
 
 app = typer.Typer(
     help="Watch, score and train Unitree A1 policies on rough ground.",
@@ -15,8 +15,9 @@ app = typer.Typer(
 )
 app.command("list")(commands.list_command)
 app.command("play")(commands.play_command)
-app.command("eval")(commands.eval_command)
+app.command("eval")(evaluate.eval_command)
 app.add_typer(train.app, name="train")
+app.add_typer(study.app, name="study")
 app.command("bench")(commands.bench_command)
 
 

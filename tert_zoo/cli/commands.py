@@ -1,29 +1,18 @@
-"""`tert list`, `play`, `eval` and `bench`."""
+"""`tert list`, `play` and `bench`."""
 
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from tert_gym.config import Options
-from tert_gym.terrain import LEVELS, ROUGH_TERRAINS
+from tert_gym.terrain import ROUGH_TERRAINS
 from tert_zoo import zoo
 from tert_zoo.benchmark.policies import benchmark_policies
+from tert_zoo.cli.options import AsJson, Backend, EnvOptions, PolicyName, env_options
 from tert_zoo.cli.output import print_table, progress_bar
-from tert_zoo.evaluation import STANDARD_EPISODES, evaluate
 from tert_zoo.playback import MAX_SECONDS, play
-from tert_zoo.train.settings import parse_assignments
-
-PolicyName = Annotated[str, Argument(metavar="POLICY", help="A name from `tert list`, or a policy folder.")]
-Backend = Annotated[str, Option(help="mujoco or pybullet.")]
-Randomize = Annotated[str, Option(help="The ranges of friction, mass and gains: train, test or off.")]
-EnvOptions = Annotated[
-    list[str] | None,
-    Option("--env", metavar="NAME=VALUE", help="Any environment option, as JSON. Repeatable."),
-]
-AsJson = Annotated[bool, Option("--json", help="Print JSON in place of the table.")]
 
 
 def list_command() -> None:
@@ -40,18 +29,18 @@ def list_command() -> None:
 
 def play_command(
     policy: PolicyName,
-    terrain: Annotated[str, Option(help=f"{', '.join(ROUGH_TERRAINS)}, mixed or flat.")] = "stair-down",
+    terrain: Annotated[str, Option(help=f"{', '.join(ROUGH_TERRAINS)}, mixed, flat or bumps.")] = "stair-down",
     difficulty: Annotated[float, Option(help="0 to 0.9.")] = 0.6,
     video: Annotated[Path | None, Option(help="Write this .gif or .mp4 in place of opening a window.")] = None,
     window: Annotated[bool, Option(help="With --no-window, only print the result.")] = True,
     seconds: Annotated[float, Option(help=f"Up to {MAX_SECONDS}.")] = 20.0,
     seed: int = 0,
     backend: Backend = "mujoco",
-    randomize: Randomize = "train",
+    randomize: Annotated[str, Option(help="The ranges of friction, mass and gains: train, test or off.")] = "train",
     env: EnvOptions = None,
 ) -> None:
     """Watch a policy for one episode."""
-    options = _env_options(env, backend=backend, randomize=randomize, difficulty=difficulty)
+    options = env_options(env, backend=backend, randomize=randomize, difficulty=difficulty)
     with progress_bar("Playing") as progress:
         outcome = play(zoo.load(policy), terrain, seed, seconds, window, video, progress, **options)
     verdict = "fell" if outcome.fell else "crossed the tile" if outcome.crossed else "did not leave the tile"
@@ -63,44 +52,6 @@ def play_command(
     )
     if video:
         print(f"Wrote {video}")
-
-
-def eval_command(
-    policy: PolicyName,
-    backend: Backend = "mujoco",
-    randomize: Randomize = "train",
-    terrain: Annotated[list[str] | None, Option(help="Only this terrain. Repeatable.")] = None,
-    episodes: Annotated[int, Option(help="For each terrain and level.")] = STANDARD_EPISODES,
-    max_level: Annotated[int, Option(min=0, max=LEVELS - 1, help="Only levels up to this.")] = LEVELS - 1,
-    seeds: Annotated[str, Option(help="test, or validation for choosing between policies.")] = "test",
-    env: EnvOptions = None,
-    as_json: AsJson = False,
-) -> None:
-    """Run the standard test: five terrains, ten levels, 20 episodes of each."""
-    options = _env_options(env, backend=backend, randomize=randomize)
-    terrains = ROUGH_TERRAINS if terrain in (None, ["mixed"]) else terrain or ()
-    with progress_bar("Evaluating") as progress:
-        scores = evaluate(zoo.load(policy), terrains, episodes, range(max_level + 1), seeds, progress, **options)
-    if as_json:
-        method = {"policy": policy, "seeds": seeds, "max_level": max_level, "options": options}
-        print(json.dumps(method | {"scores": {name: asdict(row) for name, row in scores.items()}}, indent=2))
-        return
-    rows = [
-        [
-            name,
-            str(row.episodes),
-            f"{row.crossed:.1%}",
-            "{:.1%}-{:.1%}".format(*row.crossed_interval),
-            f"{row.falls:.1%}",
-            f"{row.speed:.3f}",
-            f"{row.episode_return:.2f}",
-            f"{row.smoothness:.2f}",
-            f"{row.power:.1f}",
-            f"{row.tile_power:.1f}",
-        ]
-        for name, row in scores.items()
-    ]
-    print_table(["Terrain", "N", "Crossed", "95% CI", "Falls", "m/s", "Return", "Smooth", "W", "Tile W"], rows)
 
 
 def bench_command(
@@ -118,11 +69,3 @@ def bench_command(
     else:
         rows = [[f.name, f"{f.value:,.{0 if f.value >= 1000 else 1 if f.value >= 2 else 2}f}", f.unit] for f in figures]
         print_table(["Measure", "Value", "Unit"], rows)
-
-
-def _env_options(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
-    extra = parse_assignments(assignments or [])
-    if "terrain" in extra:
-        raise ValueError("choose the terrain with --terrain, not --env")
-    Options.parse(flags | extra)
-    return flags | extra

@@ -10,9 +10,12 @@ import typer
 from typer import Option
 
 from tert_gym.config import check_choice
+from tert_zoo.cli.options import Settings, Show
 from tert_zoo.cli.output import progress_bar
 from tert_zoo.files import json_bytes
 from tert_zoo.train.pipeline import PIPELINE_RECIPES, train_all
+from tert_zoo.train.rolldrop import train_rolldrop
+from tert_zoo.train.rolldrop_recipes import ROLLDROP_RECIPES, VARIANTS, RollDropRecipe
 from tert_zoo.train.run import Report, Run
 from tert_zoo.train.settings import Recipe, from_values, override, parse_assignments, to_values
 from tert_zoo.train.student import train_student
@@ -27,12 +30,8 @@ RecipeName = Annotated[str | None, Option(help="quick (the default), zoo or pape
 Out = Annotated[Path | None, Option(help="The run's folder. Default: runs/COMMAND-RECIPE-SEED.")]
 Seed = Annotated[int | None, Option(help="Default: 0.")]
 Device = Annotated[str, Option(help="Where the networks run: cpu, cuda, ...")]
-Settings = Annotated[
-    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change one of the recipe's settings. Repeatable.")
-]
 Resume = Annotated[bool, Option("--resume", help="Continue the run in --out, with its own settings.")]
 CheckpointSeconds = Annotated[float, Option(min=0, help="Time between checkpoints.")]
-Show = Annotated[bool, Option("--show", help="Print the settings, and train nothing.")]
 Progress = Callable[[float, str], None]
 
 
@@ -91,6 +90,28 @@ def all_command(
         train_all(chosen, folder, seed, device, resume, checkpoint_seconds, first, second)
 
 
+@app.command("rolldrop")
+def rolldrop_command(
+    recipe: RecipeName = None,
+    variant: Annotated[str | None, Option(help="roll-drop (the default), none, erfi, train-drop or both.")] = None,
+    out: Out = None,
+    seed: Seed = None,
+    device: Device = "cpu",
+    settings: Settings = None,
+    resume: Resume = False,
+    checkpoint_seconds: CheckpointSeconds = 30.0,
+    show: Show = False,
+) -> None:
+    """Train a Roll-Drop policy and its state estimator, or one of the paper's baselines."""
+    if variant is not None:
+        check_choice("variant", variant, VARIANTS)
+        settings = [*(f"{name}={value}" for name, value in VARIANTS[variant].items()), *(settings or [])]
+    label = "" if variant in (None, "roll-drop") else f"-{variant}"
+    chosen, folder, seed = _choose("rolldrop", ROLLDROP_RECIPES, recipe, out, seed, settings, resume, show, label)
+    with _training(folder, folder / "policy") as progress:
+        train_rolldrop(chosen, folder, seed, device, resume, checkpoint_seconds, _rolldrop_report(chosen, progress))
+
+
 def _choose(
     kind: str,
     recipes: Mapping[str, Recipe],
@@ -100,11 +121,12 @@ def _choose(
     settings: list[str] | None,
     resume: bool,
     show: bool,
+    label: str = "",
 ) -> tuple[Recipe, Path, int]:
     """The recipe, folder and seed that the flags mean. With `show`, print the recipe and leave."""
     named = "quick" if name is None else name
     check_choice("recipe", named, recipes)
-    run, base = Run(out or Path("runs", f"{kind}-{named}-{seed or 0}"), kind), recipes[named]
+    run, base = Run(out or Path("runs", f"{kind}-{named}{label}-{seed or 0}"), kind), recipes[named]
     if resume:
         saved = run.settings()
         seed = saved["seed"] if seed is None else seed
@@ -143,6 +165,14 @@ def _student_report(recipe: StudentRecipe, progress: Progress) -> Report:
         stage = "pretraining" if figures["updates"] <= pretraining else f"crossed {_share(figures.get('success'))}"
         loss = f", loss {figures['loss']:.4f}" if "loss" in figures else ""
         progress(figures["updates"] / max(pretraining + correction, 1), f"{steps / 1e6:.2f}M steps, {stage}{loss}")
+
+    return report
+
+
+def _rolldrop_report(recipe: RollDropRecipe, progress: Progress) -> Report:
+    def report(steps: int, figures: dict[str, float]) -> None:
+        note = "reward {reward:.3f} of 0.6, deviation {std:.2f}, estimator error {velocity_error:.3f} m/s"
+        progress(steps / recipe.steps, f"{steps / 1e6:.2f}M steps, {note.format_map(figures)}")
 
     return report
 

@@ -1,4 +1,4 @@
-"""What an environment means for its student: the values that it reads, its action bounds and its A1 options."""
+"""What an environment means for a policy: the values that it reads, its action bounds and its A1 options."""
 
 from collections.abc import Iterable
 from numbers import Integral
@@ -9,26 +9,24 @@ from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv
 
 from tert_gym.config import Options, check_choice
+from tert_zoo.policies.config import policy_env_options
 
 Observe = str | int | Iterable[str] | Iterable[int] | None
 
-_ACTING_OPTIONS = ("kp", "kd", "action_limit")
 
-
-def describe_student(env: VecEnv, observe: Observe) -> dict[str, Any]:
-    """Fields of the student's `PolicyConfig`."""
+def describe_policy(env: VecEnv, observe: Observe) -> dict[str, Any]:
+    """Fields of the `PolicyConfig` of a policy that learns in `env`."""
     actions = env.action_space
     if not (isinstance(actions, spaces.Box) and np.issubdtype(actions.dtype, np.floating)):
-        raise ValueError(f"the student needs a Box of continuous actions, and this environment has {actions}")
+        raise ValueError(f"the policy needs a Box of continuous actions, and this environment has {actions}")
     largest = np.finfo(np.float32).max
     bounds = np.array([actions.low, actions.high], dtype=float).clip(-largest, largest)
     options = a1_options(env)
     fields = _reading(env.observation_space, observe, "observation" if options is None else "proprio")
     if options is not None:
-        needs = {name: np.array(value).tolist() for name, value in _acting(options).items()}
         privileged = {"privileged": True} if list(fields["observation"]) != ["proprio"] else {}
-        fields |= {"env_options": privileged | needs, "command_range": options.command_ranges().tolist()}
-    return fields | {"action_bounds": bounds.tolist(), "stochastic": False}
+        fields |= {"env_options": privileged | _acting(options), "command_range": options.command_ranges().tolist()}
+    return fields | {"action_bounds": bounds.tolist()}
 
 
 def a1_options(env: VecEnv) -> Options | None:
@@ -50,8 +48,7 @@ def check_a1_teacher(teacher: Any, env: VecEnv) -> None:
 
 
 def _acting(options: Options) -> dict[str, Any]:
-    values = {name: getattr(options, name) for name in _ACTING_OPTIONS}
-    return {name: value for name, value in values.items() if not np.array_equal(value, getattr(Options, name))}
+    return {name: value for name, value in policy_env_options(options).items() if name != "privileged"}
 
 
 def _reading(space: spaces.Space, observe: Observe, bare_name: str) -> dict[str, Any]:
@@ -76,5 +73,5 @@ def _reading(space: spaces.Space, observe: Observe, bare_name: str) -> dict[str,
 
 def _shape(space: spaces.Space, name: str) -> int | list[int]:
     if not isinstance(space, spaces.Box):
-        raise ValueError(f"the student reads Box values, and {name} is {space}")
+        raise ValueError(f"the policy reads Box values, and {name} is {space}")
     return space.shape[0] if len(space.shape) == 1 else list(space.shape)

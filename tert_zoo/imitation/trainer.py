@@ -15,7 +15,7 @@ from tert_zoo.devices import check_device, has_bfloat16
 from tert_zoo.evaluation import Predictor
 from tert_zoo.imitation.collector import Collector, as_vec_env
 from tert_zoo.imitation.dataset import Steps, sample_batch
-from tert_zoo.imitation.description import Observe, describe_student
+from tert_zoo.imitation.description import Observe, describe_policy
 from tert_zoo.imitation.optimizer import StudentOptimizer
 from tert_zoo.imitation.settings import Budget, ImitationSettings
 from tert_zoo.policies import Policy, PolicyConfig
@@ -64,7 +64,9 @@ class GPTImitation:
         self.settings = ImitationSettings(**settings)
         env = as_vec_env(env)
         architecture = {"kind": "gpt", **self.settings.gpt_sizes()}
-        config = PolicyConfig(architecture, recipe=asdict(self.settings), seed=seed, **describe_student(env, observe))
+        config = PolicyConfig(
+            architecture, recipe=asdict(self.settings), seed=seed, stochastic=False, **describe_policy(env, observe)
+        )
         self._collector = Collector(teacher, env, config)
         self._collector.restart(seed)
 

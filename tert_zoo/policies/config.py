@@ -13,7 +13,13 @@ from tert_gym.observations import Observation
 from tert_zoo.policies.networks import NETWORKS
 
 # What a policy may ask of the environment. The ground, friction and mass are not its to choose.
-POLICY_ENV_OPTIONS = ("privileged", "kp", "kd", "action_limit")
+POLICY_ENV_OPTIONS = ("observation", "privileged", "kp", "kd", "action_limit")
+
+
+def policy_env_options(options: Options) -> dict[str, Any]:
+    """The `env_options` of a policy that learned under these options: those that depart from the defaults."""
+    values = {name: np.array(getattr(options, name)).tolist() for name in POLICY_ENV_OPTIONS}
+    return {name: value for name, value in values.items() if value != getattr(Options, name)}
 
 
 @dataclass(frozen=True)

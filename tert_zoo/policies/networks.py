@@ -1,7 +1,6 @@
 """The networks that a policy folder may name. Each maps the observation's keys, laid end to end, to its output."""
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 
 import numpy as np
 import torch
@@ -10,25 +9,9 @@ from torch import nn
 
 from tert_gym.observations import PROPRIO_TERMS
 from tert_zoo.policies import mirror
+from tert_zoo.policies.estimator import RollDropNetwork
 from tert_zoo.policies.gpt import GPT
-
-
-def mlp(widths: Sequence[int]) -> nn.Sequential:
-    """Linear layers with ELU between them."""
-    layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ELU())]
-    return nn.Sequential(*layers[:-1])
-
-
-class MlpNetwork(nn.Module):
-    """A plain ELU network on raw observations, as legged_gym trains."""
-
-    def __init__(self, inputs: Mapping[str, int], outputs: int, hidden: Sequence[int]) -> None:
-        super().__init__()
-        self.layers = mlp([sum(inputs.values()), *hidden, outputs])
-
-    def forward(self, observation: torch.Tensor) -> torch.Tensor:
-        return self.layers(observation)
-
+from tert_zoo.policies.mlp import MlpNetwork, mlp
 
 # Centre and gain that bring each input to about unit size. Running statistics would break the mirror symmetry.
 _PROPRIO: dict[str, Sequence[ArrayLike]] = {
@@ -116,4 +99,9 @@ class _Mirror(nn.Module):
         return vectors.gather(1, self.order.expand_as(vectors)) * self.sign
 
 
-NETWORKS: dict[str, type[nn.Module]] = {"mlp": MlpNetwork, "teacher": TeacherNetwork, "gpt": GPT}
+NETWORKS: dict[str, type[nn.Module]] = {
+    "mlp": MlpNetwork,
+    "teacher": TeacherNetwork,
+    "gpt": GPT,
+    "rolldrop": RollDropNetwork,
+}

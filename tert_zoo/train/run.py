@@ -8,11 +8,11 @@ from typing import Any
 
 import filelock
 import safetensors.torch
-import torch
 from torch import nn
+from torch.optim import Optimizer
 
 from tert_zoo.files import json_bytes, read_json_object, write_atomically
-from tert_zoo.train.settings import flatten
+from tert_zoo.train.settings import describe_changes
 
 # Hears of the environment steps so far, and of the latest figures.
 Report = Callable[[int, dict[str, float]], None]
@@ -34,9 +34,8 @@ class Run:
     def check_start(self, settings: dict[str, Any], resume: bool) -> None:
         """A new run needs an unused folder, and a resumed one the recipe and seed that it began with."""
         if resume:
-            was, now = (flatten(given["recipe"]) | {"seed": given["seed"]} for given in (self.settings(), settings))
-            names = [name for name in now | was if was.get(name) != now.get(name)]
-            if changes := "; ".join(f"{name} was {was.get(name)}, not {now.get(name)}" for name in names):
+            was, now = (given["recipe"] | {"seed": given["seed"]} for given in (self.settings(), settings))
+            if changes := describe_changes(was, now):
                 raise ValueError(
                     f"{self.folder} was started with other settings ({changes}); --out and --resume alone use its own"
                 )
@@ -67,17 +66,22 @@ class Run:
         with held:
             yield
 
-    def save_checkpoint(self, model: nn.Module, optimizer: torch.optim.Optimizer, progress: dict[str, Any]) -> None:
+    def save_checkpoint(
+        self, model: nn.Module, optimizer: Optimizer, progress: dict[str, Any], **more_optimizers: Optimizer
+    ) -> None:
         tensors = model.state_dict(prefix="model.")
         if not all(tensor.isfinite().all() for tensor in tensors.values()):
             raise FloatingPointError(f"the weights are no longer finite; {self.folder} keeps the last good checkpoint")
-        for index, moments in optimizer.state_dict()["state"].items():
-            tensors |= {f"optimizer.{index}.{name}": tensor for name, tensor in moments.items()}
+        for part, each in ({"optimizer": optimizer} | more_optimizers).items():
+            for index, moments in each.state_dict()["state"].items():
+                tensors |= {f"{part}.{index}.{name}": tensor for name, tensor in moments.items()}
         metadata = {"format_version": "1", "progress": json.dumps(progress)}
         write_atomically(self.checkpoint_file, safetensors.torch.save(tensors, metadata))
 
-    def load_checkpoint(self, model: nn.Module, optimizer: torch.optim.Optimizer) -> dict[str, Any] | None:
-        """Restore both, and return the progress saved with them; None if the run has no checkpoint yet."""
+    def load_checkpoint(
+        self, model: nn.Module, optimizer: Optimizer, **more_optimizers: Optimizer
+    ) -> dict[str, Any] | None:
+        """Restore them, and return the progress saved with them; None if the run has no checkpoint yet."""
         if not self.checkpoint_file.exists():
             return None
         try:
@@ -85,14 +89,16 @@ class Run:
                 progress, tensors = json.loads(file.metadata()["progress"]), file.get_tensors()
         except safetensors.SafetensorError as error:
             raise ValueError(f"cannot read {self.checkpoint_file}: {error}") from None
-        weights, moments = {}, optimizer.state_dict()
+        optimizers = {"optimizer": optimizer} | more_optimizers
+        weights, states = {}, {part: each.state_dict() for part, each in optimizers.items()}
         for key, tensor in tensors.items():
             part, name = key.split(".", 1)
             if part == "model":
                 weights[name] = tensor
             else:
                 index, moment = name.split(".")
-                moments["state"].setdefault(int(index), {})[moment] = tensor.clone()
+                states[part]["state"].setdefault(int(index), {})[moment] = tensor.clone()
         model.load_state_dict(weights)
-        optimizer.load_state_dict(moments)
+        for part, each in optimizers.items():
+            each.load_state_dict(states[part])
         return progress

@@ -62,6 +62,13 @@ def flatten(values: dict[str, Any]) -> dict[str, Any]:
     return flat
 
 
+def describe_changes(was: dict[str, Any], now: dict[str, Any]) -> str:
+    """Each setting that differs, with both of its values; empty if none does."""
+    was, now = flatten(was), flatten(now)
+    names = [name for name in now | was if was.get(name) != now.get(name)]
+    return "; ".join(f"{name} was {was.get(name)}, not {now.get(name)}" for name in names)
+
+
 def _check_kept(given: dict[str, Any], kept: dict[str, Any], label: str) -> None:
     """Conversion drops the names that it does not know."""
     for name, value in given.items():

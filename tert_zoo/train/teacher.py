@@ -1,21 +1,18 @@
 """Training the teacher with Stable-Baselines3's PPO."""
 
 import math
-import time
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from stable_baselines3 import PPO
-from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
 
 from tert_gym.config import check_integer
 from tert_gym.task import StepResult, Task
 from tert_zoo.devices import check_device
 from tert_zoo.policies import Policy
-from tert_zoo.threads import single_torch_thread
+from tert_zoo.train.ppo_trainer import PpoTrainer
 from tert_zoo.train.run import Report, Run
 from tert_zoo.train.settings import to_values
 from tert_zoo.train.shaping import shaped_reward
@@ -96,8 +93,8 @@ def _make_ppo(recipe: TeacherRecipe, env: TrainingEnv, seed: int, device: str) -
     return model
 
 
-class _Trainer(BaseCallback):
-    """Between PPO's iterations: steers the learning rate, moves the schedules, logs and saves."""
+class _Trainer(PpoTrainer):
+    """Steers the learning rate, and moves the schedules of the deviation and the costs."""
 
     def __init__(
         self,
@@ -109,75 +106,52 @@ class _Trainer(BaseCallback):
         checkpoint_seconds: float,
         report: Report,
     ) -> None:
-        super().__init__()
-        self._recipe, self._seed, self._run, self._env, self._ppo = recipe, seed, run, env, ppo
-        self._checkpoint_seconds, self._report = checkpoint_seconds, report
+        super().__init__(ppo, recipe.steps, seed, run, checkpoint_seconds, report)
+        self._recipe, self._env = recipe, env
         self._learning_rate = recipe.learning_rate
-        self._saved_at = time.monotonic()
-        self._rollout = ExitStack()
         self._saved_levels: list[int] | None = None
         ppo.lr_schedule = lambda remaining: self._learning_rate
-        ppo.set_logger(Logger(None, [TensorBoardOutputFormat(str(run.log_folder))]))
-
-    def train(self) -> Policy:
-        ppo = self._ppo
-        if progress := self._run.load_checkpoint(ppo.policy, ppo.policy.optimizer):
-            ppo.num_timesteps, self._learning_rate = progress["steps"], progress["learning_rate"]
-            self._saved_levels = progress["levels"]
-        # A resumed run must not replay the episodes that it began with.
-        ppo.set_random_seed(int(np.random.SeedSequence([self._seed, ppo.num_timesteps]).generate_state(1)[0]))
-        if ppo.num_timesteps < self._recipe.steps:
-            ppo.learn(self._recipe.steps - ppo.num_timesteps, callback=self, reset_num_timesteps=False)
-        return self._save()
-
-    def close(self) -> None:
-        self._rollout.close()
-        self._ppo.logger.close()
 
     def _on_training_start(self) -> None:
         if self._saved_levels is not None:
             self._env.task.curriculum.levels[:] = self._saved_levels  # they apply from each robot's second episode
             self._saved_levels = None
 
-    def _on_rollout_start(self) -> None:
-        recipe = self._recipe
-        share = self._env.run_share = self._ppo.num_timesteps / recipe.steps
+    def _move_schedules(self, run_share: float) -> None:
+        recipe, self._env.run_share = self._recipe, run_share
         if (kl := self.logger.name_to_value.get("train/approx_kl")) is not None:
-            target = recipe.first_kl + share * (recipe.last_kl - recipe.first_kl)
+            target = recipe.first_kl + run_share * (recipe.last_kl - recipe.first_kl)
             factor = np.clip(target / max(float(kl), 1e-9), 0.25, 2) ** 0.3
             self._learning_rate = float(np.clip(self._learning_rate * factor, 1e-5, 1e-2))
         if recipe.last_std is not None:
-            std = recipe.first_std * (recipe.last_std / recipe.first_std) ** share
+            std = recipe.first_std * (recipe.last_std / recipe.first_std) ** run_share
             self._ppo.policy.log_std.data.fill_(math.log(std))
-        if time.monotonic() - self._saved_at >= self._checkpoint_seconds:
-            self._save()
-        self._rollout.enter_context(single_torch_thread())
 
-    def _on_step(self) -> bool:
-        return True
-
-    def _on_rollout_end(self) -> None:
-        self._rollout.close()
+    def _finish_rollout(self) -> dict[str, float]:
         figures = self._env.take_figures()
         for name, value in figures.items():
             self.logger.record(f"rollout/{name}", value)
         if self._ppo.ep_success_buffer:
             figures["crossed"] = float(np.mean(self._ppo.ep_success_buffer))
-        self._report(self._ppo.num_timesteps, figures)
+        return figures
 
-    def _save(self) -> Policy:
-        recipe, teacher, steps = self._recipe, self._ppo.policy, self._ppo.num_timesteps
-        assert isinstance(teacher, TeacherPolicy)
+    def _load_checkpoint(self) -> dict[str, Any] | None:
+        if progress := self._run.load_checkpoint(self._ppo.policy, self._ppo.policy.optimizer):
+            self._learning_rate, self._saved_levels = progress["learning_rate"], progress["levels"]
+        return progress
+
+    def _save_checkpoint(self) -> None:
         levels = self._saved_levels or self._env.task.curriculum.levels.tolist()
-        progress = {"steps": steps, "learning_rate": self._learning_rate, "levels": levels}
-        self._run.save_checkpoint(teacher, teacher.optimizer, progress)
-        policy = teacher.to_zoo(
+        progress = {"steps": self._ppo.num_timesteps, "learning_rate": self._learning_rate, "levels": levels}
+        self._run.save_checkpoint(self._ppo.policy, self._ppo.policy.optimizer, progress)
+
+    def _zoo_policy(self) -> Policy:
+        recipe, teacher = self._recipe, self._ppo.policy
+        assert isinstance(teacher, TeacherPolicy)
+        return teacher.to_zoo(
             env_options={name: recipe.env[name] for name in ("kp", "kd") if name in recipe.env},
             command_range=recipe.options().command_ranges().tolist(),
             recipe=to_values(recipe),
             seed=self._seed,
-            steps=steps,
+            steps=self._ppo.num_timesteps,
         )
-        policy.save(self._run.policy_folder)
-        self._saved_at = time.monotonic()
-        return policy

@@ -11,6 +11,7 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import nn
 
 from tert_gym.config import check_choice
+from tert_gym.observations import PROPRIO_SCALE
 from tert_zoo.policies import Policy, PolicyConfig
 from tert_zoo.policies.networks import TeacherNetwork
 
@@ -43,6 +44,8 @@ class TeacherPolicy(ActorCriticPolicy):
     ) -> None:
         if not isinstance(observation_space, spaces.Dict):
             raise ValueError("the teacher needs privileged observations; make the environment with privileged=True")
+        if (size := spaces.flatdim(observation_space["proprio"])) != len(PROPRIO_SCALE):
+            raise ValueError(f"the teacher reads 48 proprioceptive values, not {size}; use observation='legged-gym'")
         check_choice("use_sde for the teacher:", use_sde, [False])
         for key in privileged:
             check_choice("privileged key", key, [name for name in observation_space if name != "proprio"])

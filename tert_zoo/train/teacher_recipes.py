@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from tert_gym.config import Options, check_integer, check_number
+from tert_gym.config import Options, check_choice, check_integer, check_number
 from tert_zoo.train.shaping import Shaping
 from tert_zoo.train.teacher_policy import PAPER_INPUTS
 
@@ -63,6 +63,8 @@ class TeacherRecipe:
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name), 1e-8, 10)
         self.options().check_robots(self.robots)
+        if self.shaping is not None:
+            check_choice("env.reward for the shaped reward:", self.options().reward, ["legged-gym"])
 
     def options(self) -> Options:
         return Options.parse(self.env | {"privileged": True})

@@ -1,0 +1,136 @@
+"""`tert eval`."""
+
+import json
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from typer import Option
+
+from tert_gym.config import check_choice, check_number
+from tert_gym.terrain import LEVELS, ROUGH_TERRAINS
+from tert_zoo import robustness, zoo
+from tert_zoo.cli.options import AsJson, Backend, EnvOptions, PolicyName, env_options
+from tert_zoo.cli.output import print_table, progress_bar
+from tert_zoo.evaluation import STANDARD_EPISODES, Scores, evaluate
+from tert_zoo.robustness import NoiseScores, TrackingScores
+
+# Each test, and its default number of episodes for a row.
+_TESTS = {
+    "standard": STANDARD_EPISODES,
+    "noise": robustness.NOISE_RUNS,
+    "gains": robustness.TRACKING_RUNS,
+    "tracking": robustness.TRACKING_RUNS,
+}
+_MAX_NOISE = 10
+
+
+def eval_command(
+    policy: PolicyName,
+    test: Annotated[str, Option(help="standard, or one of Roll-Drop's: noise, gains or tracking.")] = "standard",
+    backend: Backend = "mujoco",
+    randomize: Annotated[
+        str | None, Option(help="The ranges of friction, mass and gains: train (standard's default), test or off.")
+    ] = None,
+    terrain: Annotated[list[str] | None, Option(help="Standard test: only this terrain. Repeatable.")] = None,
+    episodes: Annotated[
+        int | None, Option(help="For each terrain and level (20), noise level (100), or gain or command (10).")
+    ] = None,
+    max_level: Annotated[
+        int | None, Option(min=0, max=LEVELS - 1, help="Standard test: only levels up to this.")
+    ] = None,
+    noise: Annotated[list[float] | None, Option(help="Noise test: only this level, 0.25 for 25%. Repeatable.")] = None,
+    seeds: Annotated[str, Option(help="test, or validation for choosing between policies.")] = "test",
+    env: EnvOptions = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a policy. The standard test is five terrains, ten levels, and 20 episodes of each."""
+    check_choice("test", test, _TESTS)
+    flags = {"--terrain": (terrain, "standard"), "--max-level": (max_level, "standard"), "--noise": (noise, "noise")}
+    for flag, (value, owner) in flags.items():
+        if value is not None and test != owner:
+            raise ValueError(f"{flag} belongs to --test {owner}, not to --test {test}")
+    for level in noise or ():
+        check_number("--noise, a share such as 0.25 for 25%,", level, 0, _MAX_NOISE)
+    if randomize is None:
+        randomize = "train" if test == "standard" else "off"
+    options = env_options(env, backend=backend, randomize=randomize)
+    loaded, count = zoo.load(policy), _TESTS[test] if episodes is None else episodes
+    method: dict[str, Any] = {"policy": policy, "test": test, "seeds": seeds, "options": options}
+
+    scores: Any
+    with progress_bar("Evaluating") as progress:
+        shared = {"seeds": seeds, "progress": progress, **options}
+        if test == "standard":
+            method["max_level"] = top = LEVELS - 1 if max_level is None else max_level
+            terrains = ROUGH_TERRAINS if terrain in (None, ["mixed"]) else terrain or ()
+            scores = evaluate(loaded, terrains, count, range(top + 1), **shared)
+        elif test == "noise":
+            scores = robustness.noise_test(loaded, noise or robustness.NOISE_LEVELS, count, **shared)
+        else:
+            run = robustness.gain_test if test == "gains" else robustness.tracking_test
+            scores = run(loaded, runs=count, **shared)
+    if as_json:
+        print(json.dumps(method | {"scores": scores}, indent=2, default=asdict))
+    elif test == "standard":
+        _print_standard(scores)
+    elif test == "noise":
+        _print_noise(scores)
+    else:
+        _print_tracking(scores)
+
+
+def _print_standard(scores: dict[str, Scores]) -> None:
+    rows = [
+        [
+            name,
+            str(row.episodes),
+            f"{row.crossed:.1%}",
+            "{:.1%}-{:.1%}".format(*row.crossed_interval),
+            f"{row.falls:.1%}",
+            f"{row.speed:.3f}",
+            f"{row.episode_return:.2f}",
+            f"{row.smoothness:.2f}",
+            f"{row.power:.1f}",
+            f"{row.tile_power:.1f}",
+        ]
+        for name, row in scores.items()
+    ]
+    print_table(["Terrain", "N", "Crossed", "95% CI", "Falls", "m/s", "Return", "Smooth", "W", "Tile W"], rows)
+
+
+def _print_noise(scores: list[NoiseScores]) -> None:
+    rows = [
+        [
+            f"{100 * row.noise:g}%",
+            str(row.runs),
+            f"{row.success:.1%}",
+            "{:.1%}-{:.1%}".format(*row.success_interval),
+            f"{row.falls:.1%}",
+            f"{row.distance:.2f}",
+        ]
+        for row in scores
+    ]
+    print_table(["Noise", "N", "Success", "95% CI", "Falls", "Ahead m"], rows)
+
+
+def _print_tracking(scores: list[TrackingScores]) -> None:
+    columns = {
+        "kp": ("kp", "g"),
+        "N": ("runs", "d"),
+        "Falls": ("falls", ".0%"),
+        "Forward err": ("forward_error", ".3f"),
+        "Sideways err": ("sideways_error", ".3f"),
+        "Yaw err": ("yaw_error", ".3f"),
+        "Joint rad/s": ("joint_speed", ".2f"),
+        "Height m": ("height", ".3f"),
+    }
+    if any(row.velocity_error is not None for row in scores):
+        columns |= {"Est. m/s err": ("velocity_error", ".3f"), "Est. contact err": ("contact_error", ".1%")}
+    rows = [
+        [
+            ", ".join(f"{value:g}" for value in row.command),
+            *("-" if (value := getattr(row, name)) is None else format(value, spec) for name, spec in columns.values()),
+        ]
+        for row in scores
+    ]
+    print_table(["Command", *columns], rows)

@@ -1,0 +1,28 @@
+"""Arguments and flags that several commands take."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from tert_gym.config import Options
+from tert_zoo.train.settings import parse_assignments
+
+PolicyName = Annotated[str, Argument(metavar="POLICY", help="A name from `tert list`, or a policy folder.")]
+Backend = Annotated[str, Option(help="mujoco or pybullet.")]
+EnvOptions = Annotated[
+    list[str] | None,
+    Option("--env", metavar="NAME=VALUE", help="Any environment option, as JSON. Repeatable."),
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON in place of the table.")]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change one of the settings. Repeatable.")
+]
+Show = Annotated[bool, Option("--show", help="Print the settings, and train nothing.")]
+
+
+def env_options(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
+    extra = parse_assignments(assignments or [])
+    if "terrain" in extra:
+        raise ValueError("choose the terrain with --terrain, not --env")
+    Options.parse(flags | extra)
+    return flags | extra

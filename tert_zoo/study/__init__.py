@@ -1,0 +1,1 @@
+"""The commands that reproduce the papers' experiments. They need the extra `study`."""
