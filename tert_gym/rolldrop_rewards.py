@@ -29,15 +29,15 @@ def penalty_factor(first: float, decay: float, steps: np.ndarray) -> np.ndarray:
     return first ** (decay ** (steps // CURRICULUM_STEPS))
 
 
-def is_moving(command: np.ndarray) -> np.ndarray:
-    """(n,) whether each command asks for more than standing."""
-    return squared_norm(command) > _STANDING_COMMAND**2
+def is_moving(step: Transition) -> np.ndarray:
+    """(n,) whether each robot is asked for more than standing. It cannot escape standing by turning off its heading."""
+    return squared_norm(step.drawn_command) > _STANDING_COMMAND**2
 
 
 def weighted_terms(step: Transition, foot_heights: np.ndarray, factor: np.ndarray) -> dict[str, np.ndarray]:
     """Each term's (n,) share of this step's reward. `foot_heights` (n, 4) are the centres' metres above the ground."""
     before, after = step.before, step.after
-    moving = is_moving(step.command)
+    moving = is_moving(step)
     planted = before.foot_contacts & after.foot_contacts
     squared_foot_speed = squared_norm((after.foot_positions_w - before.foot_positions_w)[..., :2]) / robot.CONTROL_DT**2
     lifted = 4 - after.foot_contacts.sum(axis=1)

@@ -130,6 +130,7 @@ class Transition:
     previous_action: np.ndarray  # (n, 12)
     command: np.ndarray  # (n, 3) forward and sideways m/s, yaw rad/s, as shown before the step
     landed_after: np.ndarray  # (n, 4) s in the air for a foot that has just landed, else 0
+    drawn_command: np.ndarray  # (n, 3) `command` without the steering that holds the heading
 
 
 def squared_norm(vectors: np.ndarray) -> np.ndarray:

@@ -145,7 +145,8 @@ class Task:
         if self._history is not None:
             self._history.advance(targets, after)
         landed_after = self.feet.advance(after.foot_forces_w)
-        transition = Transition(before, after, action, self._last_action, self._command, landed_after)
+        drawn = self._commands.drawn.copy()
+        transition = Transition(before, after, action, self._last_action, self._command, landed_after, drawn)
         terms = self._reward_terms(transition)
         reward = np.maximum(sum(terms.values()), 0) * ~after.diverged
 

@@ -81,9 +81,8 @@ def terms(
     before = replace(Snapshot.of_placements([placement()]), contact_forces_w=forces)
     state = {name: np.array([value], dtype=float) for name, value in state.items()}
     after = replace(before, position=before.position + np.array([moved, 0, 0]), **state)
-    step = Transition(
-        before, after, np.full((1, 12), action), np.zeros((1, 12)), np.array([command]), np.ones((1, 4)) * landed
-    )
+    actions, commands = (np.full((1, 12), action), np.zeros((1, 12))), np.array([command])
+    step = Transition(before, after, *actions, commands, np.ones((1, 4)) * landed, commands)
     values = rolldrop_rewards.weighted_terms(step, np.full((1, 4), heights), np.array([factor]))
     return {name: value.item() / 0.02 for name, value in values.items()}
 
@@ -116,6 +115,15 @@ def test_each_reward_term_against_hand_arithmetic(name, given, expected):
     assert terms(**given)[name] == pytest.approx(expected)
     faded = expected if name in ("linear_tracking", "yaw_tracking", "air_time") else 0.3 * expected
     assert terms(**given, factor=0.3)[name] == pytest.approx(faded)
+
+
+def test_a_robot_that_is_off_its_heading_is_still_asked_to_stand(make_task):
+    task = make_task(**ROLLDROP | {"command": (0, 0, 0)})
+    task.reset()
+    task.backend.place(np.arange(1), [placement(quaternion=turn((0, 0, 1), 40))])
+    step = hold(task, 2).transition
+    assert step.command[0, 2] < -0.3
+    assert not rolldrop_rewards.is_moving(step)
 
 
 def test_clearance_is_measured_from_the_ground(make_task):

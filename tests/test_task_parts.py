@@ -20,7 +20,8 @@ ONE = np.arange(1)
 
 def transition(command=(0.4, 0, 0), **given):
     state = Snapshot.of_placements([placement(**given)])
-    return Transition(state, state, np.zeros((1, 12)), np.zeros((1, 12)), np.array([command]), np.zeros((1, 4)))
+    action, command = np.zeros((1, 12)), np.array([command])
+    return Transition(state, state, action, action, command, np.zeros((1, 4)), command)
 
 
 def test_reward_terms_match_hand_arithmetic():

@@ -99,6 +99,6 @@ _QUICK = RollDropRecipe(
     last_rate_share=0.2,
 )
 
-_ZOO = replace(_QUICK, steps=6_144_000, hidden=(256, 128), rollout_steps=40, learning_rate=6e-4, last_rate_share=0.05)
+_ZOO = replace(_QUICK, steps=5_120_000, hidden=(256, 128), rollout_steps=40, learning_rate=6e-4, last_rate_share=0.05)
 
 ROLLDROP_RECIPES = {"quick": _QUICK, "zoo": _ZOO, "paper": RollDropRecipe()}

@@ -66,7 +66,7 @@ class Shaper:
             + shaping.alive
             - shaping.speed * np.sqrt(rewards.linear_error(step))
             - shaping.turning * np.sqrt(rewards.yaw_error(step))
-            + np.where(is_moving(step.command), walking, standing)
+            + np.where(is_moving(step), walking, standing)
             - factor * shaping.crouch * np.maximum(shaping.height - result.info["position"][:, 2], 0)
             - shaping.collision * step.after.limb_contacts.sum(axis=1)
         )
