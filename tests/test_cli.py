@@ -33,7 +33,7 @@ def tert(capsys, tmp_path, monkeypatch):
 def test_list_shows_return_beside_crossed_and_speed(tert):
     header, _, *rows = tert("list").splitlines()
     assert all(word in header for word in ("Crossed", "Speed", "Return"))
-    for name, row in zip(["teacher-a1", "tert-a1", "tert-a1-paper"], rows, strict=True):
+    for name, row in zip(["rolldrop-a1", "teacher-a1", "tert-a1", "tert-a1-paper"], rows, strict=True):
         assert f"{tert_zoo.load(name).config.scores['all']['crossed']:.1%}" in row
         assert ("48, blind" in row) == name.startswith("tert")
 
@@ -44,6 +44,28 @@ def test_eval_prints_a_table_or_json(tert):
     assert list(scores) == ["stair-down", "all"]
     assert (scores["all"]["episodes"], scores["all"]["crossed"]) == (2, 1)
     assert f"{scores['all']['episode_return']:.2f}" in tert(*command.split()).splitlines()[-1]
+
+
+def test_eval_runs_roll_drops_tests(tert):
+    command = ["eval", "rolldrop-a1", "--episodes", "1", "--seeds", "validation", "--test"]
+    levels = ["--noise", "0.25", "--noise", "10"]
+    printed = json.loads(tert(*command, "noise", *levels, "--json"))
+    assert [(row["noise"], row["success"]) for row in printed["scores"]] == [(0.25, 1), (10, 0)]
+    assert printed["options"]["randomize"] == "off"
+    assert "1000%" in tert(*command, "noise", *levels)
+    assert [row.split("|")[2].strip() for row in tert(*command, "gains").splitlines()[2:]] == ["15", "11.25"]
+    assert "Est. m/s err" in tert(*command, "tracking")
+    assert "Est." not in tert("eval", "teacher-a1", "--test", "gains", "--episodes", "1")
+
+
+def test_train_a_rolldrop_variant_then_resume_then_play(tert):
+    assert "runs/rolldrop-quick-erfi-0/policy" in tert("train", "rolldrop", "--variant", "erfi", *TINY)
+    tert("train", "rolldrop", "--variant", "erfi", "--resume")
+    tert("train", "rolldrop", "--out", "runs/rolldrop-quick-erfi-0", "--resume")
+    recipe = tert_zoo.load("runs/rolldrop-quick-erfi-0/policy").config.recipe
+    assert (recipe["roll_drop"], recipe["env"]["erfi"]) == (0, 2.5)
+    played = tert("play", "runs/rolldrop-quick-erfi-0/policy", "--terrain", "bumps", "--no-window", "--seconds", "0.2")
+    assert "on bumps" in played
 
 
 def test_the_demo_descends_the_stairs_with_no_opengl():
@@ -86,7 +108,7 @@ def test_show_prints_the_changed_settings(tert, tmp_path):
     [
         ("fly", "No such command 'fly'"),
         ("eval", "Missing argument"),
-        ("eval nobody", "no policy 'nobody': give a policy folder, or one of teacher-a1"),
+        ("eval nobody", "no policy 'nobody': give a policy folder, or one of rolldrop-a1, teacher-a1"),
         ("eval teacher-a1 --backend bullet", "unknown backend 'bullet'; choose from 'mujoco', 'pybullet'"),
         ("eval teacher-a1 --terrain moon", "unknown terrain 'moon'; choose from 'smooth-slope'"),
         ("eval teacher-a1 --episodes 0", "episodes must be a whole number from 1 to 10000, not 0"),
@@ -94,6 +116,27 @@ def test_show_prints_the_changed_settings(tert, tmp_path):
         ("eval teacher-a1 --env friction=[2,1]", "reversed"),
         ("eval teacher-a1 --env privileged=false", "the observation lacks height_scan"),
         ("eval teacher-a1 --env difficulty=0.5", "lays its own ground"),
+        ("eval teacher-a1 --test wind", "unknown test 'wind'; choose from 'standard', 'noise', 'gains', 'tracking'"),
+        ("eval teacher-a1 --noise 0.2", "--noise belongs to --test noise"),
+        ("eval teacher-a1 --test noise --noise 25", "such as 0.25 for 25%, must be a number from 0 to 10, not 25"),
+        ("eval teacher-a1 --test noise --terrain flat", "--terrain belongs to --test standard"),
+        ("eval teacher-a1 --test noise --env relative_noise=0.1", "this test sets relative_noise itself"),
+        ("eval teacher-a1 --test gains --episodes 0", "must be a whole number from 1 to 10000, not 0"),
+        (
+            "eval rolldrop-a1 --test noise --env observation=legged-gym",
+            "make the environment with **policy.env_options",
+        ),
+        ("play teacher-a1 --terrain moon", "unknown terrain 'moon'"),
+        ("train rolldrop --variant drop", "unknown variant 'drop'; choose from 'roll-drop', 'none', 'erfi'"),
+        ("train rolldrop --set roll_drop=1", "roll_drop must be a probability"),
+        ("train rolldrop --set hidden=[64]", "two or more"),
+        ("train rolldrop --set env.privileged=true", "env.privileged"),
+        ("train rolldrop --set env.terrain=stair-up", "env.terrain"),
+        ("train teacher --set env.observation=rolldrop", "the teacher reads 48"),
+        ("train teacher --set env.reward=rolldrop", "env.reward"),
+        ("study rolldrop --set seeds=0", "seeds must be a whole number"),
+        ("study rolldrop --set recipe.hidden=[64]", "two or more"),
+        ("study rolldrop --workers 0", "workers must be a whole number"),
         ("play teacher-a1 --difficulty 3", "difficulty must be a number from 0 to 0.9, not 3"),
         ("play teacher-a1 --video walk.avi", "unknown video type '.avi'; choose from '.gif', '.mp4'"),
         ("play teacher-a1 --video nowhere/walk.gif", "the folder nowhere does not exist"),

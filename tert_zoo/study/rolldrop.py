@@ -47,8 +47,8 @@ class RollDropStudy:
 
     def jobs(self) -> list["Job"]:
         """Each uses one core, so that its result does not depend on how many run at once."""
-        plan = [(group, changes, seed) for seed in range(self.seeds) for group, changes in VARIANTS.items()]
-        plan += [(group, changes, 0) for group, changes in SIDE_GROUPS.items()]
+        plan = [(group, changes, 0) for group, changes in (VARIANTS | SIDE_GROUPS).items()]
+        plan += [(group, changes, seed) for seed in range(1, self.seeds) for group, changes in VARIANTS.items()]
         tests = self.noise_levels, self.noise_runs, self.tracking_runs
         return [
             Job(group, seed, override(self.recipe, changes | {"env.threads": 1}), *tests)

@@ -99,6 +99,18 @@ _QUICK = RollDropRecipe(
     last_rate_share=0.2,
 )
 
-_ZOO = replace(_QUICK, steps=5_120_000, hidden=(256, 128), rollout_steps=40, learning_rate=6e-4, last_rate_share=0.05)
+# Nearly all falls come just after the start, so it has more starts, dearer falls and lasting exploration noise.
+_ZOO = replace(
+    _QUICK,
+    steps=6_144_000,
+    episode_steps=120,
+    env=_QUICK.env | {"command_steps": 60},
+    shaping=RollDropShaping(fall=100),
+    hidden=(256, 128),
+    rollout_steps=40,
+    entropy=0.004,
+    learning_rate=6e-4,
+    last_rate_share=0.05,
+)
 
 ROLLDROP_RECIPES = {"quick": _QUICK, "zoo": _ZOO, "paper": RollDropRecipe()}
