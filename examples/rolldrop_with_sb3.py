@@ -2,8 +2,8 @@
 
     python examples/rolldrop_with_sb3.py ENV_ID STEPS FOLDER
 
-ENV_ID is any environment with continuous actions, such as Pendulum-v1, which learns in 100,000 steps. For
-TertA1-RollDrop-v0, `tert train rolldrop` adds the state estimator and the reward shaping that learns quickly.
+ENV_ID is any environment with continuous actions, such as Pendulum-v1. For TertA1-RollDrop-v0,
+`tert train rolldrop` adds the state estimator and the reward shaping that learns quickly.
 """
 
 import sys

@@ -50,7 +50,7 @@ def test_every_policy_meets_the_same_episodes_however_they_are_batched(monkeypat
     np.testing.assert_array_equal(first_observations(kp=20, kd=0.5), standard)
     np.testing.assert_array_equal(first_observations(terrains=["flat", "obstacle"], episodes=3)[3:5], standard)
     assert not np.isin(first_observations("validation")[:, 0], standard[:, 0]).any()
-    monkeypatch.setitem(evaluation._BATCH, "mujoco", 1)
+    monkeypatch.setitem(evaluation.BATCH_SIZES, "mujoco", 1)
     np.testing.assert_array_equal(first_observations(), standard)
 
 

@@ -65,12 +65,19 @@ def test_loading_leaves_torchs_generator_alone():
     assert torch.equal(torch.get_rng_state(), before)
 
 
-@pytest.mark.parametrize("name", tert_zoo.list_policies())
+@pytest.mark.parametrize("name", [name for name in tert_zoo.list_policies() if name != "rolldrop-a1"])
 def test_sb3_evaluates_a_zoo_policy(name, closing):
     """Standing still earns 3.9 in these 200 steps."""
     policy = tert_zoo.load(name)
     env = closing(tert_zoo.make_vec_env("TertA1-Flat-v0", 2, seed=0, max_episode_steps=200, **policy.env_options))
     assert evaluate_policy(policy, env, n_eval_episodes=4)[0] > 4.2
+
+
+def test_sb3_evaluates_the_rolldrop_policy_on_its_own_task(closing):
+    """Standing still earns at most 11 at this command."""
+    options = {"max_episode_steps": 200, "command": (0.6, 0, 1), "stand_probability": 0}
+    env = closing(tert_zoo.make_vec_env("TertA1-RollDrop-v0", 2, seed=0, **options))
+    assert evaluate_policy(tert_zoo.load("rolldrop-a1"), env, n_eval_episodes=4)[0] > 40
 
 
 @pytest.mark.parametrize("name", ["tert-a1", "tert-a1-paper"])

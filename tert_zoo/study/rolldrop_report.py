@@ -70,13 +70,17 @@ def _axes(title: str, x_label: str, y_label: str) -> tuple[Figure, Axes]:
     return figure, axes
 
 
+def _seeds(results: Sequence[Result]) -> str:
+    return "one seed" if len(results) == 1 else f"mean and range of {len(results)} seeds"
+
+
 def _band(axes: Axes, x: np.ndarray, by_seed: np.ndarray, label: str, colour: str) -> None:
     axes.plot(x, by_seed.mean(axis=0), color=colour, label=label)
     axes.fill_between(x, by_seed.min(axis=0), by_seed.max(axis=0), color=colour, alpha=0.13, linewidth=0)
 
 
 def _noise_plot(groups: Groups) -> Figure:
-    figure, axes = _axes("Success under noise: mean and range over seeds", "Relative noise, %", "Success, %")
+    figure, axes = _axes(f"Success under noise ({_seeds(groups['none'])})", "Relative noise, %", "Success, %")
     for name, colour in zip(VARIANTS, _COLOURS, strict=True):
         levels, success = (100 * _column(groups[name], "noise", key) for key in ("noise", "success"))
         _band(axes, levels[0], success, _LABELS[name], colour)
@@ -89,7 +93,7 @@ def _noise_plot(groups: Groups) -> Figure:
 
 def _return_plot(groups: Groups) -> Figure:
     figure, axes = _axes(
-        "Training return: mean and range over seeds", "Million steps", "Return per 4 s, penalties in full"
+        f"Training return ({_seeds(groups['none'])})", "Million steps", "Return per 4 s, penalties in full"
     )
     for name, colour in zip(VARIANTS, _COLOURS, strict=True):
         _band(axes, _curve(groups[name], "steps")[0] / 1e6, _returns(groups[name]), _LABELS[name], colour)
@@ -102,7 +106,7 @@ def _std_plot(groups: Groups) -> Figure:
     names = ["none", "roll-drop", *(name for name in groups if name.startswith("roll-drop-p"))]
     for name, colour in zip(names, ("#000000", "#0072b2", "#e69f00", "#d55e00"), strict=True):
         results = groups[name]
-        label = f"p = {results[0]['settings']['recipe']['roll_drop']:g} ({len(results)} of the seeds)"
+        label = f"p = {results[0]['settings']['recipe']['roll_drop']:g} ({_seeds(results)})"
         _band(axes, _curve(results, "steps")[0] / 1e6, _curve(results, "std"), label, colour)
     axes.legend()
     return figure
