@@ -12,6 +12,7 @@ from tert_gym.config import check_integer
 from tert_gym.task import StepResult, Task
 from tert_zoo.devices import check_device
 from tert_zoo.policies import Policy
+from tert_zoo.policies.config import policy_env_options
 from tert_zoo.train.ppo_trainer import PpoTrainer
 from tert_zoo.train.run import Report, Run
 from tert_zoo.train.settings import to_values
@@ -149,7 +150,7 @@ class _Trainer(PpoTrainer):
         recipe, teacher = self._recipe, self._ppo.policy
         assert isinstance(teacher, TeacherPolicy)
         return teacher.to_zoo(
-            env_options={name: recipe.env[name] for name in ("kp", "kd") if name in recipe.env},
+            env_options=policy_env_options(recipe.options()),
             command_range=recipe.options().command_ranges().tolist(),
             recipe=to_values(recipe),
             seed=self._seed,
