@@ -6,7 +6,8 @@ from dataclasses import asdict, replace
 
 import tert_zoo
 from tert_zoo.evaluation import STANDARD_EPISODES
-from tert_zoo.zoo import WEIGHTS
+from tert_zoo.files import json_bytes, read_json_object, write_atomically
+from tert_zoo.zoo import INDEX, WEIGHTS
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder")
@@ -21,4 +22,5 @@ with tempfile.TemporaryDirectory() as rounded:
 scores = {terrain: asdict(row) for terrain, row in tert_zoo.evaluate(policy, episodes=arguments.episodes).items()}
 policy.config = replace(policy.config, scores=scores)
 policy.save(WEIGHTS / arguments.name, arguments.half)
+write_atomically(INDEX, json_bytes(dict(sorted((read_json_object(INDEX) | {arguments.name: "wheel"}).items()))))
 print(f"Saved {WEIGHTS / arguments.name}: {scores['all']}")

@@ -1,6 +1,7 @@
 """The environment options: their defaults, and the checks that they pass before anything is built."""
 
 import math
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
@@ -60,6 +61,7 @@ class Options:
     start_x: NumberOrRange = (-1.0, 1.0)
     end_on_crossing: bool = False
     threads: int | None = None
+    sim_device: str | None = None
     render_mode: str | None = None
 
     @classmethod
@@ -87,6 +89,7 @@ class Options:
         check_number("action_limit", self.action_limit, 0.01, 100)
         check_number("erfi", self.erfi, 0, robot.TORQUE_LIMIT)
         self._check_penalty_curriculum()
+        self._check_sim_device()
         self.substeps()
         self.terrain_shares()
         self.dynamics_ranges()
@@ -140,6 +143,14 @@ class Options:
 
     def start_range(self) -> Range:
         return _as_range("start_x", self.start_x, -4, 4)
+
+    def _check_sim_device(self) -> None:
+        if not BACKENDS[self.backend].uses_gpu:
+            check_choice(f"sim_device for {self.backend}, which runs on the CPU:", self.sim_device, (None, "cpu"))
+        elif self.sim_device is not None and not re.fullmatch(r"cpu|cuda:\d+", str(self.sim_device)):
+            raise ValueError(
+                f"unknown sim_device {self.sim_device!r}; choose from None, 'cpu', 'cuda:0', 'cuda:1', ..."
+            )
 
     def _check_penalty_curriculum(self) -> None:
         if (given := self.penalty_curriculum) is None:

@@ -1,5 +1,8 @@
 """Exact ground heights under a batch of robots, each on its own tile."""
 
+from collections.abc import Hashable
+
+import numba
 import numpy as np
 
 from tert_gym.terrain import CELL, CELLS, HALF_TILE, NODE_SPACING, NODES, Tile
@@ -8,55 +11,129 @@ _WIDTH = CELLS + 2  # a border of one cell stands for all the ground beyond the 
 
 
 class Ground:
+    """Robots on equal tiles share one table of heights, so that a large batch's look-ups mostly hit the cache."""
+
     def __init__(self, count: int) -> None:
         self._table = np.zeros((count, _WIDTH, _WIDTH), dtype=np.float32)
         self._sloped = np.zeros(count, dtype=bool)
+        self._slots = np.zeros(count, dtype=int)  # which table each robot reads
+        self._free = list(range(count))[::-1]
+        self._keys: dict[int, Hashable] = {}  # each robot's tile, by its content
+        self._shared: dict[Hashable, tuple[int, set[int]]] = {}  # each tile's slot, and the robots on it
 
     def lay(self, robot: int, tile: Tile) -> None:
-        self._table[robot] = tile.rim
-        self._sloped[robot] = tile.surface is not None
+        self._leave(robot)
+        key = self._keys[robot] = (
+            tile.rim,
+            tile.boxes.tobytes(),
+            None if tile.surface is None else tile.surface.tobytes(),
+        )
+        if key not in self._shared:
+            self._shared[key] = self._fill(self._free.pop(), tile), set()
+        self._slots[robot], robots = self._shared[key]
+        robots.add(robot)
+
+    def _leave(self, robot: int) -> None:
+        if (key := self._keys.pop(robot, None)) is not None:
+            slot, robots = self._shared[key]
+            robots.remove(robot)
+            if not robots:
+                del self._shared[key]
+                self._free.append(slot)
+
+    def _fill(self, slot: int, tile: Tile) -> int:
+        self._table[slot] = tile.rim
+        self._sloped[slot] = tile.surface is not None
         if tile.surface is None:
-            self._table[robot, 1:-1, 1:-1] = tile.cells
+            self._table[slot, 1:-1, 1:-1] = tile.cells
         else:
-            self._table[robot, :NODES, :NODES] = tile.surface
+            self._table[slot, :NODES, :NODES] = tile.surface
+        return slot
 
     def heights(self, robots: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """World z (n, k) in metres at the world points x, y (n, k), row i on the tile of `robots[i]`."""
-        x, y = x.astype(np.float32, copy=False), y.astype(np.float32, copy=False)
-        starts = robots.astype(np.int32)[:, None] * _WIDTH**2
-        sloped = self._sloped[robots]
-        heights = np.empty(x.shape, dtype=np.float32)
-        for rows, look_up in ((sloped, self._on_surface), (~sloped, self._on_boxes)):
-            if rows.any():
-                heights[rows] = look_up(starts[rows], x[rows], y[rows])
-        return heights
+        x, y = (np.array(values, dtype=np.float32, order="C") for values in np.broadcast_arrays(x, y))
+        return _at_points(self._table, self._sloped, self._slots[robots], x, y)
 
-    # The two look-ups own their x and y, and work in place: they are the task's hottest code.
+    def scan(
+        self, robots: np.ndarray, origins: np.ndarray, facing: np.ndarray, offsets: np.ndarray, counts: np.ndarray
+    ) -> np.ndarray:
+        """How far `origins` (n, o, 3) lie above the ground at `offsets` (k, 2) from them: (n, k), all float32 metres.
 
-    def _on_boxes(self, starts: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        for values in (x, y):
-            values *= 1 / CELL
-            values += HALF_TILE / CELL + 1
-            values.clip(0, _WIDTH - 1, out=values)
-        return self._table.take(_flat_index(starts, x, y))
-
-    def _on_surface(self, starts: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        for values in (x, y):
-            values *= 1 / NODE_SPACING
-            values += HALF_TILE / NODE_SPACING
-            values.clip(0, NODES - 1, out=values)
-        corner = _flat_index(starts, x, y)
-        x -= np.floor(x)
-        y -= np.floor(y)
-        first = self._table.take(corner)
-        middle = self._table.take(corner + (x > y) * np.int32(_WIDTH - 1) + 1)
-        last = self._table.take(corner + (_WIDTH + 1))
-        return first + np.maximum(x, y) * (middle - first) + np.minimum(x, y) * (last - middle)
+        The first `counts[0]` offsets belong to the first origin, and so on. Each robot's are turned by its heading,
+        whose cosine and sine are `facing` (n, 2).
+        """
+        return _above_offsets(self._table, self._sloped, self._slots[robots], origins, facing, offsets, counts)
 
 
-def _flat_index(starts: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    index = x.astype(np.int32)
-    index *= _WIDTH
-    index += y.astype(np.int32)
-    index += starts
-    return index
+# The look-ups are the task's hottest code, so they are compiled. Every number in them is a float32.
+_PER_CELL, _CENTRE_CELL, _LAST_CELL = np.array([1 / CELL, HALF_TILE / CELL + 1, _WIDTH - 1], np.float32)
+_PER_NODE, _CENTRE_NODE, _LAST_NODE = np.array([1 / NODE_SPACING, HALF_TILE / NODE_SPACING, NODES - 1], np.float32)
+
+
+@numba.njit(cache=True)
+def _at_points(tables: np.ndarray, sloped: np.ndarray, slots: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    heights, corners = np.empty_like(x), np.empty(x.shape[1], dtype=np.uint32)
+    for row, index in enumerate(slots):
+        _look_up(tables[index].ravel(), sloped[index], x[row], y[row], corners, heights[row])
+    return heights
+
+
+@numba.njit(cache=True)
+def _above_offsets(
+    tables: np.ndarray,
+    sloped: np.ndarray,
+    slots: np.ndarray,
+    origins: np.ndarray,
+    facing: np.ndarray,
+    offsets: np.ndarray,
+    counts: np.ndarray,
+) -> np.ndarray:
+    above, corners = np.empty((len(slots), len(offsets)), dtype=np.float32), np.empty(len(offsets), dtype=np.uint32)
+    ahead, left = offsets[:, 0].copy(), offsets[:, 1].copy()
+    x, y, z, heights = np.empty_like(ahead), np.empty_like(ahead), np.empty_like(ahead), np.empty_like(ahead)
+    for row, index in enumerate(slots):
+        cos, sin, start = facing[row, 0], facing[row, 1], 0
+        for origin, count in enumerate(counts):
+            for axis, values in enumerate((x, y, z)):
+                values[start : start + count] = origins[row, origin, axis]
+            start += count
+        for point in range(len(x)):
+            x[point] += cos * ahead[point] - sin * left[point]
+            y[point] += sin * ahead[point] + cos * left[point]
+        _look_up(tables[index].ravel(), sloped[index], x, y, corners, heights)
+        for point in range(len(x)):
+            above[row, point] = z[point] - heights[point]
+    return above
+
+
+@numba.njit(cache=True)
+def _look_up(
+    table: np.ndarray, sloped: bool, x: np.ndarray, y: np.ndarray, corners: np.ndarray, heights: np.ndarray
+) -> None:
+    """Overwrites all but `table`. Arithmetic and look-ups have separate loops, so that the first is vectorised."""
+    scale, centre, last = (_PER_NODE, _CENTRE_NODE, _LAST_NODE) if sloped else (_PER_CELL, _CENTRE_CELL, _LAST_CELL)
+    for point in range(len(x)):
+        along, across = _clip(x[point] * scale + centre, last), _clip(y[point] * scale + centre, last)
+        i, j = np.floor(along), np.floor(across)
+        x[point], y[point], corners[point] = along - i, across - j, np.int32(i * np.float32(_WIDTH) + j)
+    for point in range(len(x)):
+        heights[point] = table[corners[point]]
+    if not sloped:
+        return
+    middle, far = np.empty_like(x), np.empty_like(x)
+    for point in range(len(x)):
+        far[point] = table[np.uint32(corners[point] + _WIDTH + 1)]
+    for point in range(len(x)):
+        corners[point] += _WIDTH if x[point] > y[point] else 1
+    for point in range(len(x)):
+        middle[point] = table[corners[point]]
+    for point in range(len(x)):
+        more, less = (x[point], y[point]) if x[point] > y[point] else (y[point], x[point])
+        heights[point] = heights[point] + more * (middle[point] - heights[point]) + less * (far[point] - middle[point])
+
+
+@numba.njit(cache=True)
+def _clip(value: np.float32, highest: np.float32) -> np.float32:
+    """NaN becomes 0, since compiled code does not check its indices."""
+    return min(value, highest) if value > 0 else np.float32(0)

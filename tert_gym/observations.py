@@ -49,9 +49,11 @@ FOOT_SCAN_POINTS = np.array(
     [(0, 0), (0.05, 0), (0.1, 0), (0.15, 0), (0.2, 0), (0.3, 0), (-0.06, 0), (0, 0.08), (0, -0.08)],
     dtype=np.float32,
 )
-_OFFSET_X, _OFFSET_Y = np.vstack([SCAN_POINTS, *[FOOT_SCAN_POINTS] * 4]).T.copy()
-_POINTS_PER_ORIGIN = [len(SCAN_POINTS), *[len(FOOT_SCAN_POINTS)] * 4]  # the base, then each foot
 SCAN_SCALE, _SCAN_OFFSET, _SCAN_NOISE = 5.0, 0.5, 0.1
+# The origins of the two scans are the base and each foot.
+_OFFSETS = np.vstack([SCAN_POINTS, *[FOOT_SCAN_POINTS] * 4])
+_POINTS_PER_ORIGIN = np.array([len(SCAN_POINTS), *[len(FOOT_SCAN_POINTS)] * 4])
+_ORIGIN_DROPS = np.array([_SCAN_OFFSET, *[robot.FOOT_RADIUS] * 4], dtype=np.float32)
 CLIP, _MAX_FORCE, _MAX_TIMER = 100.0, 10_000.0, 1.0
 
 
@@ -94,23 +96,16 @@ def privileged(
     n = len(robots)
     cos, sin = np.cos(state.heading).astype(np.float32), np.sin(state.heading).astype(np.float32)
     origins = np.concatenate([state.position[:, None], state.foot_positions_w], axis=1, dtype=np.float32)
-    x, y = (np.repeat(origins[..., axis], _POINTS_PER_ORIGIN, axis=1) for axis in (0, 1))
-    # No matrix product here: BLAS threads keep spinning after it, and take a core from the physics.
-    x += cos[:, None] * _OFFSET_X - sin[:, None] * _OFFSET_Y
-    y += sin[:, None] * _OFFSET_X + cos[:, None] * _OFFSET_Y
-    heights = ground.heights(robots, x, y)
-
-    scan = origins[:, :1, 2] - _SCAN_OFFSET - heights[:, : len(SCAN_POINTS)]
-    scan.clip(-1, 1, out=scan)
-    scan *= SCAN_SCALE
-    soles = np.repeat(origins[:, 1:, 2] - robot.FOOT_RADIUS, len(FOOT_SCAN_POINTS), axis=1)
+    origins[..., 2] -= _ORIGIN_DROPS
+    above = ground.scan(robots, origins, np.column_stack([cos, sin]), _OFFSETS, _POINTS_PER_ORIGIN)
+    above.clip(-1, 1, out=above)
     fx, fy, fz = state.foot_forces_w.transpose(2, 1, 0)
     forces = np.array([cos * fx + sin * fy, cos * fy - sin * fx, fz], dtype=np.float32).T.reshape(n, 12)
     return {
-        "height_scan": scan,
+        "height_scan": SCAN_SCALE * above[:, : len(SCAN_POINTS)],
         "contact_forces": forces.clip(-_MAX_FORCE, _MAX_FORCE),
         "dynamics": dynamics.astype(np.float32),
-        "foot_scan": (soles - heights[:, len(SCAN_POINTS) :]).clip(-1, 1),
+        "foot_scan": above[:, len(SCAN_POINTS) :].copy(),
         "foot_timers": np.minimum(foot_timers, _MAX_TIMER, dtype=np.float32),
         "limb_contacts": state.limb_contacts.astype(np.float32),
     }
@@ -120,8 +115,6 @@ def add_noise(
     values: dict[str, np.ndarray], widths: np.ndarray, options: Options, rngs: Sequence[np.random.Generator]
 ) -> None:
     """Disturb `proprio` and `height_scan` in place, row i from `rngs[i]`. `widths` are `proprio`'s."""
-    if not (options.sensor_noise or options.relative_noise):
-        return
     own = values["proprio"]
     if options.relative_noise:
         own *= 1 + options.relative_noise * _uniform(rngs, own.shape[1])

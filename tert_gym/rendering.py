@@ -11,6 +11,7 @@ import numpy as np
 
 from tert_gym import robot
 from tert_gym.backends.mujoco_model import BOX_SLOTS, build_spec, set_tile
+from tert_gym.errors import RenderingUnavailable
 from tert_gym.state import Snapshot
 from tert_gym.terrain import Tile
 
@@ -41,7 +42,9 @@ class Camera:
             self._context = mujoco.MjrContext(self._model, mujoco.mjtFontScale.mjFONTSCALE_100)
         except Exception as error:  # each OpenGL loader fails in a way of its own
             fix = _WINDOW_FIX if window else _OFFSCREEN_FIX
-            raise RuntimeError(f"cannot render ({str(error).strip() or type(error).__name__}); {fix}") from error
+            raise RenderingUnavailable(
+                f"cannot render ({str(error).strip() or type(error).__name__}); {fix}"
+            ) from error
         if not window:
             mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
 

@@ -22,6 +22,7 @@ JOINT_HIGH = np.tile([0.802851, 4.188790, -0.916298], 4)
 SOFT_LOW = JOINT_LOW + 0.05 * (JOINT_HIGH - JOINT_LOW)
 SOFT_HIGH = JOINT_HIGH - 0.05 * (JOINT_HIGH - JOINT_LOW)
 TORQUE_LIMIT = 33.5
+ARMATURE = 0.01  # kg·m², the rotor seen through its gears
 ACTION_SCALE = 0.25  # radians of joint target per unit of action
 
 GRAVITY = 9.81

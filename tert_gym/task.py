@@ -10,7 +10,8 @@ from gymnasium import spaces
 from gymnasium.error import ClosedEnvironmentError, ResetNeeded
 
 from tert_gym import observations, rewards, robot, rolldrop_observations, rolldrop_rewards
-from tert_gym.backends import make_backend
+from tert_gym.backends import BACKENDS, make_backend
+from tert_gym.catalogue import Catalogue
 from tert_gym.commands import Commands
 from tert_gym.config import Options, check_integer
 from tert_gym.curriculum import Curriculum
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 
 _PUSH_INTERVAL = 750  # steps
 _MAX_FRAMES = 16
+
+OBSERVATION_TERMS = {"legged-gym": observations.PROPRIO_TERMS, "rolldrop": rolldrop_observations.TERMS}
 
 
 @dataclass(frozen=True)
@@ -50,11 +53,18 @@ class Task:
             check_integer("max_episode_steps", max_episode_steps, 1, math.inf)
         self.count, self.options = count, options
         self._history = rolldrop_observations.JointHistory(count) if options.observation == "rolldrop" else None
-        terms = observations.PROPRIO_TERMS if self._history is None else rolldrop_observations.TERMS
-        self.noise_widths = observations.noise_widths(terms)
-        self.observation_space = observations.observation_space(len(self.noise_widths), options.privileged)
-        self.action_space = spaces.Box(-options.action_limit, options.action_limit, (12,))
-        self.backend = make_backend(options.backend, count, options.threads, options.substeps())
+        self.noise_widths = observations.noise_widths(OBSERVATION_TERMS[options.observation])
+        self.observation_space, self.action_space = task_spaces(options)
+        catalogue = Catalogue(options) if BACKENDS[options.backend].fixed_ground else None
+        self._make_tile = make_tile if catalogue is None else catalogue.draw
+        self.backend = make_backend(
+            options.backend,
+            count,
+            threads=options.threads,
+            substeps=options.substeps(),
+            device=options.sim_device,
+            tiles=() if catalogue is None else catalogue.tiles,
+        )
         self.curriculum = Curriculum(count, options.difficulty)
         self.tiles: dict[int, Tile] = {}
         self.state: Snapshot
@@ -231,12 +241,12 @@ class Task:
         terrain = list(shares)[rng.choice(len(shares), p=list(shares.values()))]
         if not self.options.curriculum:
             drawn, fixed = int(rng.integers(LEVELS)) / LEVELS, self.options.difficulty
-            return make_tile(terrain, drawn if fixed is None else fixed, rng)
+            return self._make_tile(terrain, drawn if fixed is None else fixed, rng)
         if index in self.tiles:
             self.curriculum.judge(index, rng, self._left_tile[index], self._failed[index])
         else:
             self.curriculum.restart(index, rng)
-        return make_tile(terrain, int(self.curriculum.levels[index]) / LEVELS, rng)
+        return self._make_tile(terrain, int(self.curriculum.levels[index]) / LEVELS, rng)
 
     def _reward_terms(self, step: Transition) -> dict[str, np.ndarray]:
         if self.options.reward == "legged-gym":
@@ -264,9 +274,17 @@ class Task:
         if self.options.privileged:
             timers = np.hstack([self.feet.air, self.feet.ground])[robots]
             values |= observations.privileged(state, self._ground, robots, self._dynamics[robots], timers)
-        rngs = [self._episode_rngs[i] for i in robots.tolist()]
-        observations.add_noise(values, self.noise_widths, self.options, rngs)
+        if self.options.sensor_noise or self.options.relative_noise:
+            rngs = [self._episode_rngs[i] for i in robots.tolist()]
+            observations.add_noise(values, self.noise_widths, self.options, rngs)
         return values if self.options.privileged else values["proprio"]
+
+
+def task_spaces(options: Options) -> tuple[spaces.Space, spaces.Box]:
+    """One robot's observation space and action space."""
+    size = sum(term.size for term in OBSERVATION_TERMS[options.observation].values())
+    actions = spaces.Box(-options.action_limit, options.action_limit, (12,))
+    return observations.observation_space(size, options.privileged), actions
 
 
 def check_actions(actions: Any, shape: tuple[int, ...]) -> np.ndarray:

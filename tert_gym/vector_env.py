@@ -1,5 +1,6 @@
 """The natively batched Gymnasium adapter behind `gym.make_vec`."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -111,7 +112,7 @@ class A1VectorEnv(VectorEnv):
     def _finish(self) -> Observation:
         if self.render_mode == "human":
             self.task.render()
-        return select(self._observation, np.arange(self.num_envs))
+        return copy.deepcopy(self._observation)
 
 
 def _spread(rows: dict[str, np.ndarray], mask: np.ndarray) -> dict[str, np.ndarray]:
@@ -129,5 +130,7 @@ def _with_masks(info: dict[str, np.ndarray], mask: np.ndarray) -> dict[str, Any]
     if not mask.any():
         return {}
     if not mask.all():
-        info = _spread({key: value[mask] for key, value in info.items()}, mask)
+        info, blank = {key: value.copy() for key, value in info.items()}, np.flatnonzero(~mask)
+        for value in info.values():
+            value[blank] = None if value.dtype == object else 0
     return info | {f"_{key}": mask.copy() for key in info}

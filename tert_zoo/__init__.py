@@ -2,7 +2,11 @@
 
 import tert_gym  # noqa: F401
 from tert_zoo.evaluation import evaluate
+from tert_zoo.export import export_onnx
+from tert_zoo.fine_tuning import to_sb3
+from tert_zoo.hub.publish import push
 from tert_zoo.imitation import GPTImitation
+from tert_zoo.legged_gym import from_legged_gym
 from tert_zoo.policies import Policy
 from tert_zoo.robustness import gain_test, noise_test, tracking_test
 from tert_zoo.sb3 import from_sb3
@@ -17,11 +21,15 @@ __all__ = [
     "RollDropPolicy",
     "TeacherPolicy",
     "evaluate",
+    "export_onnx",
+    "from_legged_gym",
     "from_sb3",
     "gain_test",
     "list_policies",
     "load",
     "make_vec_env",
     "noise_test",
+    "push",
+    "to_sb3",
     "tracking_test",
 ]

@@ -17,7 +17,7 @@ from tert_zoo.threads import single_torch_thread
 STANDARD_EPISODES = 20
 MAX_EPISODES = 10_000
 SEED_SETS = ("test", "validation")
-BATCH_SIZES = {"mujoco": 500, "pybullet": 50}
+BATCH_SIZES = {"mujoco": 500, "pybullet": 50, "warp": 1000, "isaacgym": 250}
 
 
 class Predictor(Protocol):

@@ -1,25 +1,102 @@
-"""Finding a policy by name or folder."""
+"""Finding a policy: by its name in the zoo, on the disk, or on the Hugging Face Hub."""
 
 import os
+import re
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+from tert_zoo import legged_gym
+from tert_zoo.files import read_json_object
+from tert_zoo.hub.address import PREFIX, Address, has_hub_form
+from tert_zoo.hub.pull import pull
 from tert_zoo.policies import Policy
 
+INDEX = Path(__file__).parent / "index.json"
 WEIGHTS = Path(__file__).parent / "weights"
+_FILE_SUFFIXES = (*legged_gym.SUFFIXES, ".safetensors", ".json", ".onnx", ".zip")
 
 
 def list_policies() -> list[str]:
-    """The names of the policies that ship with the package."""
-    return sorted(config.parent.name for config in WEIGHTS.glob("*/config.json"))
+    """The names in the zoo."""
+    return sorted(read_json_object(INDEX))
 
 
-def load(name_or_folder: str | os.PathLike[str]) -> Policy:
-    """Load a shipped policy by name, or any policy from its folder. A name wins; write ./NAME for a folder."""
-    if isinstance(name_or_folder, str) and name_or_folder in list_policies():
-        return Policy.from_folder(WEIGHTS / name_or_folder)
-    folder = Path(name_or_folder).expanduser()
-    if not folder.is_dir():
+def load(
+    source: str | os.PathLike[str],
+    *,
+    env_options: Mapping[str, Any] | None = None,
+    subfolder: str | None = None,
+    revision: str | None = None,
+    token: str | bool | None = None,
+    cache_dir: str | os.PathLike[str] | None = None,
+    local_files_only: bool = False,
+) -> Policy:
+    """Load a policy. No code from its files is ever run.
+
+    Args:
+        source: a name in the zoo, a policy folder, a legged_gym `.pt` file, or a Hub id such as `owner/repo`,
+            `owner/repo:subfolder` or `owner/repo@revision`. They are tried in that order; `./NAME` is always
+            a path, and `hf://owner/repo` is always on the Hub.
+        env_options: override the policy's own, for example `{"kp": 30}`.
+        subfolder: one policy of a Hub repository that holds several.
+        revision: a branch, tag or commit of a Hub repository.
+        token: by default that of `hf auth login` or `HF_TOKEN`.
+        cache_dir: by default the Hub client's own cache.
+        local_files_only: use the cache alone, as `HF_HUB_OFFLINE=1` does.
+    """
+    if not isinstance(source, str | os.PathLike):
+        raise ValueError(f"load takes a name, a path or a Hub id, not {source!r}")
+    fetch = partial(pull, token=token, cache_dir=cache_dir, local_files_only=local_files_only)
+    hub_arguments = subfolder is not None or revision is not None
+    place: Path | Address
+    if isinstance(source, str) and source in list_policies():
+        place = zoo_source(source)
+    elif isinstance(source, str) and _is_on_the_hub(source, hub_arguments):
+        place, hub_arguments = Address.parse(source, subfolder, revision), False
+    else:
+        place = Path(source).expanduser()
+    if hub_arguments:
+        raise ValueError(f"subfolder and revision belong to a Hub id such as owner/repo, not to {str(source)!r}")
+    policy = _load_path(fetch(place) if isinstance(place, Address) else place, str(source))
+    config = policy.config.with_env_options(env_options or {})
+    return policy if config is policy.config else Policy.with_weights(config, policy.state_dict())
+
+
+def zoo_source(name: str) -> Path | Address:
+    """A folder in the wheel, or a commit on the Hub."""
+    if (entry := read_json_object(INDEX)[name]) == "wheel":
+        return WEIGHTS / name
+    address = Address.parse(entry)
+    if not re.fullmatch("[0-9a-f]{40}", address.revision or ""):
+        raise ValueError(f"{INDEX} gives {name} as {entry!r}; pin it with @ and the 40 digits of a commit")
+    return address
+
+
+def _is_on_the_hub(text: str, hub_arguments: bool) -> bool:
+    """A mistyped path, such as runs/typo, must not be sent anywhere."""
+    if text.startswith(PREFIX):
+        return True
+    if not has_hub_form(text):
+        return False
+    if hub_arguments:
+        return True
+    if os.path.exists(text) or text.lower().endswith(_FILE_SUFFIXES):
+        return False
+    return ":" in text or "@" in text or not os.path.isdir(text.partition("/")[0])
+
+
+def _load_path(path: Path, given: str) -> Policy:
+    if path.is_dir():
+        return Policy.from_folder(path)
+    if not path.exists():
+        hub = f"; if it is on the Hub, write {PREFIX}{given}" if has_hub_form(given) else ""
         raise FileNotFoundError(
-            f"no policy {str(name_or_folder)!r}: give a policy folder, or one of {', '.join(list_policies())}"
+            f"no policy {given!r}: give a policy folder, a legged_gym .pt file, a Hub id, "
+            f"or one of {', '.join(list_policies())}{hub}"
         )
-    return Policy.from_folder(folder)
+    if path.suffix.lower() not in legged_gym.SUFFIXES:
+        advice = "convert it with tert_zoo.from_sb3" if path.suffix == ".zip" else "give the policy's folder"
+        raise ValueError(f"{path} is a file, and not a legged_gym {' or '.join(legged_gym.SUFFIXES)} one; {advice}")
+    return legged_gym.from_legged_gym(path)

@@ -1,18 +1,43 @@
 import os
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
 import gymnasium as gym
 import pytest
 
 import tert_gym  # noqa: F401
-from tert_gym.backends import BACKENDS
 from tert_gym.config import Options
 from tert_gym.task import Task
 from tests.helpers import seed_all
+from tests.hub_server import Hub
+
+# The Hub client reads these when it is imported. No test, or process that one starts, can reach the real Hub.
+HUB, HF_HOME = Hub(), tempfile.TemporaryDirectory()
+for name in [name for name in os.environ if name.startswith(("HF_", "HUGGING"))]:
+    del os.environ[name]
+os.environ.update(HF_ENDPOINT=HUB.url, HF_HOME=HF_HOME.name, HF_HUB_DISABLE_XET="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 
-@pytest.fixture(params=list(BACKENDS))
+@pytest.fixture
+def hub(tmp_path, tmp_path_factory, monkeypatch):
+    """An empty Hub, an empty cache and an empty working folder."""
+    HUB.clear()
+    monkeypatch.setenv("HF_HUB_CACHE", cache := str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", cache)
+    monkeypatch.chdir(tmp_path)
+    return HUB
+
+
+@pytest.fixture(params=["mujoco", "pybullet"])
 def backend(request):
+    return request.param
+
+
+@pytest.fixture(params=["mujoco", "pybullet", "warp"])
+def any_backend(request):
+    """For the conformance suite. Isaac Gym's double takes its checks in test_isaacgym.py."""
     return request.param
 
 
@@ -44,3 +69,14 @@ def reference_weights():
     if not path:
         pytest.skip("TERT_REFERENCE_POLICY does not name the reference policy's safetensors file")
     return Path(path).resolve()
+
+
+@pytest.fixture(scope="session")
+def opengl():
+    """Skips where the machine cannot draw, but never in CI, which installs what it takes."""
+    code = (
+        "import gymnasium as g; e = g.make('tert_gym:TertA1-Flat-v0', render_mode='rgb_array'); e.reset(); e.render()"
+    )
+    tried = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    if "cannot render" in tried.stderr and not os.environ.get("CI"):
+        pytest.skip("this machine has no OpenGL")

@@ -4,13 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tert_gym import robot
-from tert_gym.state import Dynamics, Placement
-from tert_gym.terrain import NODES, Tile, make_tile
-
 ROOT = Path(__file__).parent.parent
-FLAT = make_tile("flat", 0, np.random.default_rng(0))
-NOMINAL = Dynamics(friction=1, added_mass=0, kp=55, kd=0.8)
 # Folds the legs right up, which lays the trunk on the ground.
 COLLAPSE = np.tile([0.0, 4.0, -4.0], 4) + np.array([4, 0, 0, -4, 0, 0] * 2)
 TINY_STUDENT = {"robots": 4, "episode_steps": 6, "width": 16, "batch_steps": 40}
@@ -26,23 +20,6 @@ def seed_all(task, seed):
     for index in range(task.count):
         task.seed(index, np.random.default_rng(seed + index))
     return task
-
-
-def placement(tile=FLAT, position=(0, 0, 0.33), quaternion=(1, 0, 0, 0), velocity=(0, 0, 0), spin=(0, 0, 0), **given):
-    angles = given.pop("angles", robot.DEFAULT_POSE)
-    arrays = (np.array(value, dtype=float) for value in (position, quaternion, velocity, spin, angles))
-    return Placement(tile, NOMINAL._replace(**given), *arrays)
-
-
-def surface_tile(height):
-    """A tile whose ground is height(x, y)."""
-    x, y = np.meshgrid(*[np.linspace(-4, 4, NODES)] * 2, indexing="ij")
-    return Tile("custom", 0, np.empty((0, 5)), height(x, y))
-
-
-def turn(axis, degrees):
-    half = np.radians(degrees) / 2
-    return np.array([np.cos(half), *(np.sin(half) * np.array(axis) / np.linalg.norm(axis))])
 
 
 def hold(task, steps, action=0.0):

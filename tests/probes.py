@@ -5,6 +5,7 @@ import numpy as np
 import pybullet
 
 from tert_gym import robot
+from tert_gym.backends.mujoco_model import BOX_SLOTS, build_spec
 
 
 class MujocoProbe:
@@ -34,6 +35,27 @@ class MujocoProbe:
 
     def blow_up(self):
         self._batch.bind("qvel")[self._index] = 1e12
+
+
+class WarpProbe(MujocoProbe):
+    """Reads one world back from the device, and asks plain MuJoCo."""
+
+    def __init__(self, backend, index):
+        self._backend, self._index, self.model = backend, index, build_spec().compile()
+        for name in ("geom_size", "body_mass", "body_inertia"):
+            getattr(self.model, name)[:] = getattr(backend.model, name).numpy()[index]
+        self.model.geom_pos[: BOX_SLOTS + 1] = backend.data.geom_xpos.numpy()[index, : BOX_SLOTS + 1]
+        field = backend.model.geom_dataid.numpy()[index, BOX_SLOTS]
+        self.model.hfield_size[:] = backend.model.hfield_size.numpy()[field]
+        self.model.hfield_data[:] = backend.model.hfield_data.numpy().reshape(-1, self.model.nhfielddata)[field]
+        mujoco.mj_setConst(self.model, data := mujoco.MjData(self.model))
+        self.data, data.qpos[:] = data, backend.data.qpos.numpy()[index]
+        mujoco.mj_forward(self.model, data)
+
+    def blow_up(self):
+        speeds = self._backend.data.qvel.numpy().copy()
+        speeds[self._index] = 1e12
+        self._backend.data.qvel.assign(speeds)
 
 
 class PybulletProbe:
@@ -68,4 +90,6 @@ class PybulletProbe:
 
 
 def probe(backend, index=0):
-    return {"MujocoBackend": MujocoProbe, "PybulletBackend": PybulletProbe}[type(backend).__name__](backend, index)
+    return {"MujocoBackend": MujocoProbe, "PybulletBackend": PybulletProbe, "WarpBackend": WarpProbe}[
+        type(backend).__name__
+    ](backend, index)

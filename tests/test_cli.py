@@ -1,16 +1,21 @@
+import itertools
 import json
 import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
+from types import SimpleNamespace
 
 import imageio.v3 as iio
 import numpy as np
 import pytest
 
 import tert_zoo
+from tert_zoo.benchmark import recipes
 from tert_zoo.benchmark.environments import benchmark_environments
 from tert_zoo.benchmark.policies import benchmark_policies
+from tert_zoo.benchmark.scale import benchmark_task_code
 from tert_zoo.cli import main
 from tests.helpers import TINY_STUDENT, run_python
 
@@ -33,9 +38,9 @@ def tert(capsys, tmp_path, monkeypatch):
 def test_list_shows_return_beside_crossed_and_speed(tert):
     header, _, *rows = tert("list").splitlines()
     assert all(word in header for word in ("Crossed", "Speed", "Return"))
-    for name, row in zip(["rolldrop-a1", "teacher-a1", "tert-a1", "tert-a1-paper"], rows, strict=True):
+    for name, row in zip(tert_zoo.list_policies(), rows, strict=True):
         assert f"{tert_zoo.load(name).config.scores['all']['crossed']:.1%}" in row
-        assert ("48, blind" in row) == name.startswith("tert")
+        assert ("48, blind" in row) == (name not in ("rolldrop-a1", "teacher-a1"))
 
 
 def test_eval_prints_a_table_or_json(tert):
@@ -108,7 +113,12 @@ def test_show_prints_the_changed_settings(tert, tmp_path):
     [
         ("fly", "No such command 'fly'"),
         ("eval", "Missing argument"),
-        ("eval nobody", "no policy 'nobody': give a policy folder, or one of rolldrop-a1, teacher-a1"),
+        ("eval nobody", "no policy 'nobody': give a policy folder, a legged_gym .pt file, a Hub id, or one of "),
+        ("export teacher-a1 --out policy.pt", "must end in .onnx"),
+        ("export teacher-a1 --out nowhere/a.onnx", "the folder nowhere does not exist"),
+        ("export teacher-a1 --env friction=1", "unknown env_options key 'friction'"),
+        ("push teacher-a1 walker --dry-run", "'walker' is not a Hub id"),
+        ("push teacher-a1 ada/walker --out here", "--out belongs to --dry-run"),
         ("eval teacher-a1 --backend bullet", "unknown backend 'bullet'; choose from 'mujoco', 'pybullet'"),
         ("eval teacher-a1 --terrain moon", "unknown terrain 'moon'; choose from 'smooth-slope'"),
         ("eval teacher-a1 --episodes 0", "episodes must be a whole number from 1 to 10000, not 0"),
@@ -126,6 +136,10 @@ def test_show_prints_the_changed_settings(tert, tmp_path):
             "eval rolldrop-a1 --test noise --env observation=legged-gym",
             "make the environment with **policy.env_options",
         ),
+        ("bench --suite gpu", "unknown suite 'gpu'; choose from 'environments'"),
+        ("check --backend physx", "unknown backend 'physx'"),
+        ("check --sim-device cuda:0", "sim_device for mujoco, which runs on the CPU"),
+        ("eval teacher-a1 --backend warp --env sim_device=gpu", "unknown sim_device 'gpu'"),
         ("play teacher-a1 --terrain moon", "unknown terrain 'moon'"),
         ("train rolldrop --variant drop", "unknown variant 'drop'; choose from 'roll-drop', 'none', 'erfi'"),
         ("train rolldrop --set roll_drop=1", "roll_drop must be a probability"),
@@ -140,7 +154,7 @@ def test_show_prints_the_changed_settings(tert, tmp_path):
         ("play teacher-a1 --difficulty 3", "difficulty must be a number from 0 to 0.9, not 3"),
         ("play teacher-a1 --video walk.avi", "unknown video type '.avi'; choose from '.gif', '.mp4'"),
         ("play teacher-a1 --video nowhere/walk.gif", "the folder nowhere does not exist"),
-        ("train teacher --recipe slow", "unknown recipe 'slow'; choose from 'quick', 'zoo', 'paper'"),
+        ("train teacher --recipe slow", "unknown recipe 'slow'; choose from 'quick', 'zoo', 'study', 'paper'"),
         ("train teacher --set robot=3", "unknown setting 'robot'; choose from 'steps', 'robots'"),
         ("train teacher --set robots", "write it as NAME=VALUE"),
         ("train teacher --set robots=few", "robots"),
@@ -152,7 +166,7 @@ def test_show_prints_the_changed_settings(tert, tmp_path):
         ("train teacher --resume", "no run to resume in runs/teacher-quick-0"),
         ("train tert", "name the teacher with --teacher"),
         ("train tert --teacher nobody", "no policy 'nobody'"),
-        ("train tert --teacher teacher-a1 --recipe slow", "choose from 'quick', 'zoo', 'zoo-window', 'paper'"),
+        ("train tert --teacher teacher-a1 --recipe slow", "choose from 'quick', 'zoo', 'zoo-window', 'study', 'paper'"),
         ("train tert --teacher teacher-a1 --set width=7", "width must be a multiple of twice the 4 heads, not 7"),
         ("train tert --teacher teacher-a1 --set robots=2 --seed -1", "seed must be a whole number"),
         ("train all --set steps=1", "unknown setting 'steps'; choose from 'teacher', 'tert'"),
@@ -171,24 +185,43 @@ def test_a_mistake_gets_one_line_and_leaves_nothing(capsys, tmp_path, monkeypatc
     assert not list(tmp_path.iterdir())
 
 
+def test_check_has_tert_a1_walk_down_stairs_on_warp(tert, monkeypatch):
+    monkeypatch.setattr("tert_zoo.cli.check.CHECKS", ["a push replaces the horizontal velocity"])
+    printed = tert("check", "--backend", "warp", "--sim-device", "cpu")
+    assert all(part in printed for part in ("mujoco-warp", "ok    tert-a1 walks down stairs", "passed 2 of 2"))
+
+
+def test_check_fails_a_backend_that_is_wrong(monkeypatch, capsys):
+    monkeypatch.setattr("tert_zoo.cli.check.CHECKS", ["a push replaces the horizontal velocity"])
+    monkeypatch.setattr("tert_gym.backends.mujoco_backend.MujocoBackend.push", lambda *arguments: None)
+    monkeypatch.setattr("tert_gym.robot.ACTION_SCALE", 0)
+    assert main(["check"]) == 1
+    assert capsys.readouterr().out.count("FAIL") == 2
+
+
 def test_the_benchmark_reports_its_ratios():
     figures = {figure.name: figure.value for figure in benchmark_environments(robots=4, scale=(2, 3), rounds=1)}
     assert {"PyBullet, one core", "Growth per robot-step"} <= set(figures)
     whole, bare = figures["4 robots, privileged observation"], figures["Bare Batch.step, privileged run"]
     assert figures["Share of the bare rate, privileged"] == pytest.approx(100 * whole / bare)
-    stream, window, ratio, *alone = (figure.value for figure in benchmark_policies(batch=2, rounds=1))
-    assert (ratio, len(alone)) == (pytest.approx(window / stream), 2)
+    stream, window, ratio, _, alone, exported, gain = (f.value for f in benchmark_policies(batch=2, rounds=1))
+    assert (ratio, gain) == pytest.approx((window / stream, alone / exported))
 
 
-@pytest.fixture(scope="module")
-def opengl():
-    """Skips where the machine cannot draw, but never in CI, which installs what it takes."""
-    code = (
-        "import gymnasium as g; e = g.make('tert_gym:TertA1-Flat-v0', render_mode='rgb_array'); e.reset(); e.render()"
-    )
-    tried = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    if "cannot render" in tried.stderr and not os.environ.get("CI"):
-        pytest.skip("this machine has no OpenGL")
+def test_the_scale_benchmark_reports_its_ratios():
+    physics, task, ratio, trip, share = (figure.value for figure in benchmark_task_code(robots=4, rounds=1))
+    assert task > 0
+    assert (ratio, share) == pytest.approx((physics / task, 100 * trip / task))
+
+
+@pytest.mark.parametrize("kind", ["ppo", "rma", "rolldrop"])
+def test_the_recipe_benchmark_projects_the_whole_run(kind, monkeypatch):
+    """With a clock that ticks an hour at each report."""
+    monkeypatch.setattr(recipes, "time", SimpleNamespace(perf_counter=itertools.count(step=3600).__next__))
+    recipe = replace(recipes.PAPER_RECIPES[kind], robots=2, **({} if kind == "rma" else {"rollout_steps": 4}))
+    hours, gigabytes = (figure.value for figure in recipes.measure_recipe(kind, recipe, "cpu"))
+    assert hours == (recipe.correct_steps / 2 + recipe.correct_updates if kind == "rma" else recipe.steps / 8)
+    assert gigabytes > (20 if kind == "rma" else 0.1)
 
 
 @pytest.mark.parametrize(("suffix", "shape"), [("gif", (5, 300, 480, 3)), ("mp4", (10, 400, 640, 3))])

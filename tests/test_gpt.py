@@ -17,7 +17,7 @@ MODES = ["stream", "window"]
 
 def make(mode, seed=0, **sizes):
     torch.manual_seed(seed)
-    architecture = {"kind": "gpt", **ImitationSettings(mode=mode, **{"width": 32} | sizes).gpt_sizes()}
+    architecture = {"kind": "gpt", **ImitationSettings(mode=mode, **{"width": 32} | sizes).sizes()}
     policy = Policy(PolicyConfig(architecture, {"proprio": 48}, stochastic=False)).eval()
     for block in policy.network.blocks:  # sharp attention, so that a wrong position or mask shows
         block.query_key_value.weight.data *= 3
@@ -115,9 +115,9 @@ def test_dropout_acts_in_training_and_never_in_predict(mode):
 def test_the_cache_is_updated_in_place_and_a_copy_branches():
     policy, seen = make("stream"), observations(2, 9)
     _, state = step_through(policy, seen[:, :5])
-    branch, keys = copy.deepcopy(state), state.memory["keys"].data_ptr()
+    branch, keys = copy.deepcopy(state), state.memory["keys_0"].data_ptr()
     actions, state = step_through(policy, seen[:, 5:], state=state)
-    assert state.memory["keys"].data_ptr() == keys
+    assert state.memory["keys_0"].data_ptr() == keys
     np.testing.assert_array_equal(step_through(policy, seen[:, 5:], state=branch)[0], actions)
 
 

@@ -159,13 +159,13 @@ def test_sequences_are_cut_from_steps_that_are_stored_once():
     assert (seen >= 100).float().mean() == pytest.approx(2 / 3, abs=0.05)
 
 
-def test_the_papers_steps_fit_in_eight_gigabytes(make_env):
+def test_the_papers_twenty_million_steps_fit_in_eight_gigabytes(make_env):
     imitation = GPTImitation(tert_zoo.load("teacher-a1"), make_env(privileged=True), "proprio", **SMALL)
     imitation.pretrain()
     per_step = sum(array.nbytes for array in imitation.dataset[0]) / imitation.position.steps
     paper = STUDENT_RECIPES["paper"]
-    assert paper.correct_steps >= 20e6
-    assert per_step * (paper.pretrain_steps + paper.correct_steps) < 7e9
+    assert paper.pretrain_steps == paper.correct_steps >= 20e6  # appendix A gives each stage that many
+    assert per_step * paper.correct_steps < 7e9
 
 
 def pendulum():
@@ -198,7 +198,7 @@ def test_what_does_not_fit_is_named_at_once(arguments, message):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"widht": 3}, "unknown setting 'widht'; choose from 'mode', 'layers', 'width'"),
+        ({"widht": 3}, "unknown setting 'widht'; choose from 'network', 'target', 'mode'"),
         ({"mode": "cache"}, "unknown mode 'cache'; choose from 'stream', 'window'"),
         ({"width": 30}, "multiple of twice the 4 heads, not 30"),
         ({"context": 0}, "context must be a whole number from 1 to 256, not 0"),

@@ -1,4 +1,4 @@
-"""The conformance suite, part one: what every backend's physics must do."""
+"""The conformance suite, part one: the checks of `tert check`, and those that look inside an engine."""
 
 import numpy as np
 import psutil
@@ -6,11 +6,16 @@ import pytest
 
 from tert_gym import robot
 from tert_gym.backends import make_backend
-from tert_gym.ground import Ground
+from tert_gym.conformance import CHECKS, ground_of, placement, run, run_check, turn
 from tert_gym.state import Snapshot
-from tert_gym.terrain import ROUGH_TERRAINS, TERRAINS, make_tile
-from tests.helpers import COLLAPSE, hold, placement, seed_all, surface_tile, turn
+from tert_gym.terrain import TERRAINS, make_tile
+from tests.helpers import COLLAPSE, hold, seed_all
 from tests.probes import probe
+
+
+@pytest.fixture
+def backend(any_backend):
+    return any_backend
 
 
 @pytest.fixture
@@ -23,15 +28,9 @@ def simulate(backend, closing):
     return start
 
 
-def run(engine, steps, count=1, pose=robot.DEFAULT_POSE):
-    return [engine.step(np.tile(pose, (count, 1))) for _ in range(steps)]
-
-
-def ground_of(tiles):
-    ground = Ground(len(tiles))
-    for index, tile in enumerate(tiles):
-        ground.lay(index, tile)
-    return lambda x, y: ground.heights(np.arange(len(tiles)), np.atleast_2d(x), np.atleast_2d(y))
+@pytest.mark.parametrize("name", CHECKS)
+def test_conformance(backend, name):
+    run_check(name, backend)
 
 
 @pytest.mark.parametrize("terrain", TERRAINS)
@@ -42,14 +41,6 @@ def test_rays_meet_the_ground_at_our_heights(simulate, terrain):
     x, y = rng.uniform(-4.6, 4.6, (2, 400))
     hits = [rays.ground_height(*point) for point in zip(x, y, strict=True)]
     np.testing.assert_allclose(hits, ground_of([tile])(x, y)[0], atol=1e-3)
-
-
-def test_robot_rests_on_a_hill_that_replaces_flat_ground(simulate):
-    engine = simulate(placement())
-    level = run(engine, 50)[-1].position[0, 2]
-    hill = surface_tile(lambda x, y: np.clip(4 - np.maximum(abs(x), abs(y)), 0, 1))
-    engine.place(np.arange(1), [placement(hill, (0, 0, 1.33))])
-    assert run(engine, 50)[-1].position[0, 2] == pytest.approx(level + 1, abs=0.005)
 
 
 def test_episodes_start_clear_of_the_ground(make_task, backend):
@@ -63,32 +54,6 @@ def test_the_probe_sees_penetration(simulate):
     assert probe(simulate(placement(position=(0, 0, 0.29)))).deepest_penetration() == pytest.approx(0.012, abs=0.002)
 
 
-@pytest.mark.parametrize("terrain", ROUGH_TERRAINS)
-def test_a_one_metre_drop_buries_no_foot(simulate, terrain):
-    rng = np.random.default_rng(2)
-    tiles = [make_tile(terrain, 0.9, rng) for _ in range(6)]
-    heights, (x, y) = ground_of(tiles), rng.uniform(-3.5, 3.5, (2, 6, 1))
-    starts = np.hstack([x, y, heights(x, y) + rng.uniform(1.31, 1.35, (6, 1))])
-    states = run(simulate(*map(placement, tiles, starts)), 60, count=6)
-    assert_never_buried(states, heights)
-
-
-def test_a_riser_hit_at_three_metres_a_second_buries_no_foot(simulate):
-    tiles = [make_tile("stair-up", 0.9, np.random.default_rng(0))] * 6
-    starts = [placement(tiles[0], (x, 0, -1.89 + 0.33), velocity=(3, 0, 0)) for x in np.linspace(0.9, 1.05, 6)]
-    states = run(simulate(*starts), 50, count=6)
-    assert (np.min([state.contact_forces_w[..., 0] for state in states], axis=(0, 2)) < -20).all()
-    assert_never_buried(states, ground_of(tiles))
-
-
-def assert_never_buried(states, heights):
-    """A foot may dent the ground on impact, but by less than its diameter, and it comes back out."""
-    feet = [state.foot_positions_w for state in states]
-    above = np.array([foot[..., 2] - heights(foot[..., 0], foot[..., 1]) for foot in feet])
-    assert -robot.FOOT_RADIUS < above.min() < 2 * robot.FOOT_RADIUS
-    assert above[-1].min() > 0  # its centre; on the edge of a step that is less than a radius up
-
-
 def test_masses_and_inertias_are_the_models(simulate):
     engine = probe(simulate(placement(added_mass=3)))
     assert engine.total_mass() == pytest.approx(12.454 + 3, rel=1e-3)
@@ -98,17 +63,6 @@ def test_masses_and_inertias_are_the_models(simulate):
             mass, moments = engine.mass_and_moments(link.name)
             assert mass == pytest.approx(scale * link.mass, rel=1e-3)
             np.testing.assert_allclose(moments, scale * link.principal_inertia()[0], rtol=1e-3)
-
-
-def test_free_fall_is_undamped(simulate):
-    state = run(simulate(placement(position=(0, 0, 10), velocity=(2, 0, 0))), 50)[-1]
-    np.testing.assert_allclose(state.linear_velocity_w[0], (2, 0, -9.81), atol=1e-3)
-
-
-def test_joints_without_gains_are_free(simulate):
-    states = run(simulate(placement(kp=0, kd=0)), 40)
-    assert any(state.trunk_contact[0] or state.limb_contacts.sum() >= 4 for state in states)
-    assert states[-1].position[0, 2] < 0.15
 
 
 def test_a_pose_puts_the_feet_where_our_kinematics_does(simulate):
@@ -123,45 +77,6 @@ def test_reported_poses_do_not_trail_the_state(simulate):
     state = run(engine, 2, pose=robot.DEFAULT_POSE + 0.4)[-1]
     assert np.abs(state.joint_velocities).max() > 3
     np.testing.assert_allclose(probe(engine).foot_positions(), state.foot_positions_w[0], atol=1e-5)
-
-
-def test_velocities_keep_their_frames(simulate):
-    start = placement(position=(0, 0, 5), quaternion=turn((0, 0, 1), 90), velocity=(1, 0, 0), spin=(0, 0.5, 0))
-    state = run(simulate(start), 1)[0]
-    np.testing.assert_allclose(state.linear_velocity_b[0], (0, -1, -0.196), atol=0.01)
-    np.testing.assert_allclose(state.angular_velocity_b[0], (0, 0.5, 0), atol=0.01)
-
-
-@pytest.mark.parametrize(("friction", "slides"), [(0.3, True), (0.5, False)])
-def test_friction_is_what_the_contact_gets(simulate, friction, slides):
-    angle, crouch = np.radians(20), np.tile([0, 1.1, -2.2], 4)
-    slope = surface_tile(lambda x, y: -x * np.tan(angle))
-    position = 0.2 * np.array([np.sin(angle), 0, np.cos(angle)])
-    start = placement(slope, position, turn((0, 1, 0), 20), angles=crouch, friction=friction, kp=150, kd=1.5)
-    states = run(simulate(start), 100, pose=crouch)
-    moved = np.linalg.norm(states[99].position - states[49].position)
-    sliding = 1.5 * 9.81 * (np.sin(angle) - friction * np.cos(angle))  # in the second second
-    assert moved == pytest.approx(sliding if slides else 0, rel=0.15, abs=0.02)
-
-
-@pytest.mark.parametrize("tile", [placement().tile, surface_tile(lambda x, y: 0 * x)], ids=["boxes", "surface"])
-def test_contact_forces_oppose_a_slide(simulate, tile):
-    crouch = np.tile([0, 1.1, -2.2], 4)
-    start = placement(tile, (0, 0, 0.2), velocity=(2, -2, 0), angles=crouch, friction=0.3, kp=150, kd=1.5)
-    force = np.mean([s.foot_forces_w[0].sum(axis=0) for s in run(simulate(start), 40, pose=crouch)[10:]], axis=0)
-    np.testing.assert_allclose(force[:2] / force[2], np.array([-0.3, 0.3]) / np.sqrt(2), rtol=0.1)
-
-
-def test_torque_stops_at_the_motors_limit(simulate):
-    state = run(simulate(placement(position=(0, 0, 3), kp=500)), 1, pose=robot.DEFAULT_POSE + 5)[0]
-    np.testing.assert_allclose(state.torques, 33.5)
-
-
-def test_a_push_replaces_the_horizontal_velocity(simulate):
-    engine = simulate(*[placement(position=(0, 0, 5), velocity=(3, 3, 1))] * 2)
-    engine.push(np.array([1]), np.array([[-0.5, 0.25]]))
-    velocities = run(engine, 1, count=2)[0].linear_velocity_w
-    np.testing.assert_allclose(velocities, [(3, 3, 0.804), (-0.5, 0.25, 0.804)], atol=1e-3)
 
 
 def test_a_thousand_resets_compound_no_mass_and_leak_no_memory(make_task, backend):
@@ -225,3 +140,31 @@ def test_a_diverged_robot_ends_its_own_episode_only(make_task, backend, tmp_path
     assert not list(tmp_path.iterdir())
     task.reset(np.array([1]))
     assert not hold(task, 1).terminated.any()
+
+
+@pytest.mark.parametrize("limit", ["CONTACTS_PER_ROBOT", "ROWS_PER_ROBOT"])
+def test_warp_refuses_to_drop_contacts(closing, monkeypatch, limit):
+    monkeypatch.setattr(f"tert_gym.backends.warp_backend.{limit}", 2)
+    engine = closing(make_backend("warp", 12, device="cpu"))
+    engine.place(np.arange(12), [placement()] * 12)
+    with pytest.raises(RuntimeError, match="ran out of room for contacts"):
+        run(engine, 10, 12)
+
+
+def test_warps_contacts_on_rough_ground_are_as_deep_as_mujocos(closing):
+    """Uncorrected, some of these poses get a vertical contact that is not there."""
+    import mujoco_warp
+
+    rng, engine = np.random.default_rng(0), closing(make_backend("warp", 12, device="cpu"))
+    tile, gaps = make_tile("rough-slope", 0.9, rng), []
+    for _ in range(40):
+        x, y = rng.uniform(-3.5, 3.5, (2, 12, 1))
+        starts = [placement(tile, (*xy, 0)) for xy in np.hstack([x, y])]
+        feet = Snapshot.of_placements(starts).foot_positions_w
+        lift = (ground_of([tile] * 12)(feet[..., 0], feet[..., 1]) - feet[..., 2]).max(axis=1) + 0.017
+        engine.place(np.arange(12), [placement(tile, position) for position in np.column_stack([x, y, lift])])
+        mujoco_warp.forward(engine.model, engine.data)
+        found = engine.data.nacon.numpy()[0]
+        worlds, distances = (array.numpy()[:found] for array in (engine.data.contact.worldid, engine.data.contact.dist))
+        gaps += [-distances[worlds == i].min(initial=0) - probe(engine, i).deepest_penetration() for i in range(12)]
+    assert -0.005 < min(gaps) <= max(gaps) < 0.001

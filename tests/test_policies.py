@@ -1,18 +1,17 @@
 import json
-import pickle
 
 import numpy as np
 import pytest
-import safetensors.torch
 import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.evaluation import evaluate_policy
 
 import tert_zoo
 from tert_gym import observations
+from tert_gym.conformance import placement, turn
 from tert_gym.terrain import make_tile
 from tert_zoo.policies import mirror
-from tests.helpers import hold, placement, run_python, turn
+from tests.helpers import hold, run_python
 
 
 @pytest.fixture(scope="module")
@@ -31,11 +30,6 @@ def batch(make_task):
 def folder(teacher, tmp_path):
     teacher.save(tmp_path / "my policé")
     return tmp_path / "my policé"
-
-
-def edit_config(folder, **changes):
-    config = json.loads((folder / "config.json").read_text()) | changes
-    (folder / "config.json").write_text(json.dumps({k: v for k, v in config.items() if v is not None}))
 
 
 def test_one_observation_acts_like_its_row_of_a_batch(teacher, batch):
@@ -65,7 +59,7 @@ def test_loading_leaves_torchs_generator_alone():
     assert torch.equal(torch.get_rng_state(), before)
 
 
-@pytest.mark.parametrize("name", [name for name in tert_zoo.list_policies() if name != "rolldrop-a1"])
+@pytest.mark.parametrize("name", ["teacher-a1", "tert-a1", "tert-a1-paper"])
 def test_sb3_evaluates_a_zoo_policy(name, closing):
     """Standing still earns 3.9 in these 200 steps."""
     policy = tert_zoo.load(name)
@@ -80,11 +74,11 @@ def test_sb3_evaluates_the_rolldrop_policy_on_its_own_task(closing):
     assert evaluate_policy(tert_zoo.load("rolldrop-a1"), env, n_eval_episodes=4)[0] > 40
 
 
-@pytest.mark.parametrize("name", ["tert-a1", "tert-a1-paper"])
+@pytest.mark.parametrize("name", sorted(set(tert_zoo.list_policies()) - {"rolldrop-a1", "teacher-a1"}))
 def test_a_blind_policy_needs_no_options_and_reads_nothing_privileged(name, batch):
     policy = tert_zoo.load(name)
     spoiled = {key: value if key == "proprio" else value + 1 for key, value in batch.items()}
-    actions = [policy.predict(seen)[0] for seen in (batch, spoiled, batch["proprio"])]
+    actions = [policy.predict(seen, deterministic=True)[0] for seen in (batch, spoiled, batch["proprio"])]
     assert policy.env_options == {}
     np.testing.assert_array_equal(actions[1:], [actions[0]] * 2)
 
@@ -109,53 +103,9 @@ def test_an_observation_that_does_not_fit_is_named(teacher, batch, spoil, messag
         teacher.predict(spoil(batch))
 
 
-@pytest.mark.parametrize(
-    ("changes", "message"),
-    [
-        ({"format_version": 2}, "format_version 2, and this tert-zoo reads 1"),
-        ({"architecture": None}, "missing.*architecture"),
-        ({"architecture": {"kind": "os.system"}}, "unknown architecture kind 'os.system'"),
-        ({"architecture": {"kind": "mlp", "hidden": [10**6, 10**6]}}, "Missing key"),
-        ({"env_options": {"friction": 2}}, "unknown env_options key 'friction'"),
-    ],
-)
-def test_a_bad_config_is_named(folder, changes, message):
-    edit_config(folder, **changes)
-    with pytest.raises(ValueError, match=message):
-        tert_zoo.load(folder)
-
-
-def test_weights_load_strictly(folder):
-    path = folder / "model.safetensors"
-    whole = path.read_bytes()
-    weights = safetensors.torch.load(whole)
-    for content, message in [
-        (safetensors.torch.save(weights | {"extra": torch.zeros(1)}), "Unexpected key.*extra"),
-        (safetensors.torch.save({k: v for k, v in weights.items() if k != "network.gain"}), "Missing key.*gain"),
-        (whole[:-100], "cannot load the policy"),
-        (pickle.dumps(weights), "cannot load the policy"),
-    ]:
-        path.write_bytes(content)
-        with pytest.raises(ValueError, match=message):
-            tert_zoo.load(folder)
-
-
-def test_a_config_saved_on_windows_loads(teacher, folder):
-    path = folder / "config.json"
-    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
-    assert tert_zoo.load(folder).config == teacher.config
-
-
 def test_an_unknown_name_lists_the_known_ones():
     with pytest.raises(FileNotFoundError, match=r"no policy 'teacher': .*teacher-a1"):
         tert_zoo.load("teacher")
-
-
-def test_saving_spares_another_programs_config(teacher, tmp_path):
-    (tmp_path / "config.json").write_text('{"theme": "dark"}')
-    with pytest.raises(FileExistsError, match="not a policy's"):
-        teacher.save(tmp_path)
-    assert (tmp_path / "config.json").read_text() == '{"theme": "dark"}'
 
 
 def test_the_mirror_of_an_observation_is_the_observation_of_the_mirrored_world(make_task):

@@ -33,12 +33,35 @@ def test_the_environments_page_lists_every_option_and_reward_term():
     assert [name for name in names if f"`{name}`" not in page] == []
 
 
+@pytest.mark.parametrize("name", tert_zoo.list_policies())
+def test_the_zoos_page_gives_each_policys_inputs_commands_and_scores(name):
+    page, config = (ROOT / "docs/zoo.md").read_text(encoding="utf-8"), tert_zoo.load(name).config
+    (row,) = re.findall(rf"^\| \[`{name}`\].*", page, re.MULTILINE)
+    inputs, *commands = (cell.strip() for cell in row.split("|")[2:6])
+    assert inputs.startswith(f"{sum(config.input_sizes().values())},")
+    assert commands == [
+        "0" if low == high == 0 else f"±{high:g}" if low == -high else f"{low:g} to {high:g}"
+        for low, high in config.command_range
+    ]
+    assert all(
+        f"{config.scores['all'][key]:{spec}}" in page for key, spec in (("crossed", ".1%"), ("episode_return", ".2f"))
+    )
+
+
+def test_every_example_is_listed_and_run():
+    page = (ROOT / "docs/examples.md").read_text(encoding="utf-8")
+    tests = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tests").glob("test_*.py"))
+    assert [
+        p.name for p in (ROOT / "examples").glob("*.py") if p.name not in page or f"examples/{p.name}" not in tests
+    ] == []
+
+
 def test_the_walking_example():
     assert "crossed: True" in run_python(ROOT / "examples/walk_down_stairs.py")
 
 
 def test_the_training_example(tmp_path):
-    run_python(ROOT / "examples/train_with_sb3.py", 1, tmp_path)
+    run_python(ROOT / "examples/train_teacher_with_sb3.py", 1, tmp_path)
     assert tert_zoo.load(tmp_path).config.steps == 128 * 24
 
 
@@ -65,6 +88,9 @@ def test_only_backends_and_the_renderer_import_engines_and_nothing_in_tert_gym_i
             if isinstance(node, ast.Import | ast.ImportFrom):
                 for name in [node.module] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]:
                     importers.setdefault(name.split(".")[0], set()).add(path.stem)
-    assert not {"torch", "stable_baselines3", "tert_zoo"} & set(importers)
-    assert importers["mujoco"] == {"mujoco_backend", "mujoco_model", "rendering"}
+    assert not {"stable_baselines3", "tert_zoo"} & set(importers)
+    assert importers["torch"] == importers["isaacgym"] == {"isaacgym_worker"}  # in its own process
+    assert "isaacgym_worker" not in importers["tert_gym"]
+    assert importers["mujoco"] == {"mujoco_backend", "mujoco_model", "rendering", "warp_backend"}
+    assert importers["warp"] == {"warp_backend", "warp_slopes"}
     assert importers["pybullet"] == {"pybullet_backend"}

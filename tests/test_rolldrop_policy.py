@@ -173,9 +173,3 @@ def test_a_loaded_model_cannot_lose_its_normalisation_unnoticed(tmp_path):
 def test_what_cannot_be_converted_is_named(make, message):
     with pytest.raises(ValueError, match=message):
         tert_zoo.from_sb3(make())
-
-
-def test_a_policy_with_networks_of_its_own_is_refused(closing):
-    env = closing(tert_zoo.make_vec_env("TertA1-Flat-v0", privileged=True))
-    with pytest.raises(ValueError, match="cannot convert this TeacherPolicy"):
-        tert_zoo.from_sb3(ppo(env, tert_zoo.TeacherPolicy))

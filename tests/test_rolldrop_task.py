@@ -9,11 +9,12 @@ import pytest
 from tert_gym import ENV_OPTIONS, robot, rolldrop_rewards
 from tert_gym.backends import make_backend
 from tert_gym.config import Options
+from tert_gym.conformance import FLAT, placement, turn
 from tert_gym.erfi import Erfi
 from tert_gym.rolldrop_observations import SCALE, SLICES
 from tert_gym.state import Snapshot, Transition
 from tert_gym.terrain import make_tile
-from tests.helpers import FLAT, hold, placement, turn
+from tests.helpers import hold
 from tests.test_gymnasium import assert_same
 
 ROLLDROP = ENV_OPTIONS["TertA1-RollDrop-v0"]
@@ -160,19 +161,6 @@ def test_a_control_step_lasts_20_ms_at_any_physics_step(closing, backend, subste
     # Semi-implicit Euler falls too far by half a physics step of its speed.
     physics_dt = 2 * (9 - states[-1].position[0, 2] - 9.81 / 8) / (9.81 / 2)
     assert physics_dt == pytest.approx(0.0025 if (backend, substeps) == ("pybullet", 4) else 0.02 / substeps, rel=0.05)
-
-
-def test_extra_torques_act_on_their_joints_in_their_substeps(closing, backend):
-    """In free fall a steady torque moves a joint by torque / kp. The last two robots get a brief one."""
-    engine = closing(make_backend(backend, 3, substeps=10))
-    engine.place(np.arange(3), [placement(position=(0, 0, 50), kp=15, kd=1)] * 3)
-    torques = np.zeros((3, 10, 12))
-    torques[0, :, 4] = torques[1, 0, 5] = torques[2, 9, 5] = 1.5
-    targets = np.tile(robot.DEFAULT_POSE, (3, 1))
-    first, *_, last = (engine.step(targets, torques) for _ in range(50))
-    np.testing.assert_allclose(last.joint_angles[0] - robot.DEFAULT_POSE, 0.1 * np.eye(12)[4], atol=0.003)
-    assert last.torques[0, 4] == pytest.approx(-1.5, abs=0.05)  # the motor's own
-    assert first.joint_velocities[2, 5] > 2 * abs(first.joint_velocities[1, 5]) > 0
 
 
 def test_erfi_redraws_in_half_of_the_episodes_and_holds_in_the_rest():

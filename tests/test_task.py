@@ -6,9 +6,15 @@ import numpy as np
 import pytest
 
 from tert_gym import observations, robot
+from tert_gym.conformance import FLAT, placement, surface_tile, turn
 from tert_gym.terrain import make_tile
-from tests.helpers import COLLAPSE, FLAT, hold, placement, seed_all, surface_tile, turn
+from tests.helpers import COLLAPSE, hold, seed_all
 from tests.probes import probe
+
+
+@pytest.fixture
+def backend(any_backend):
+    return any_backend
 
 
 def start_at(task, *placements):

@@ -8,12 +8,13 @@ import pytest
 from tert_gym import rewards, robot
 from tert_gym.commands import Commands
 from tert_gym.config import Options
+from tert_gym.conformance import FLAT, placement, turn
 from tert_gym.curriculum import Curriculum
 from tert_gym.feet import FootTimers
 from tert_gym.ground import Ground
 from tert_gym.spawn import draw_placements
 from tert_gym.state import Snapshot, Transition
-from tests.helpers import FLAT, hold, placement, turn
+from tests.helpers import hold
 
 ONE = np.arange(1)
 

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tert_gym.conformance import ground_of
 from tert_gym.ground import Ground
 from tert_gym.terrain import MAX_BOXES, ROUGH_TERRAINS, Tile, _cover, make_tile
 
@@ -65,3 +66,13 @@ def test_mixed_terrain_draws_every_terrain_and_level(make_task):
     info = make_task(300).reset()[1]
     assert set(info["terrain"]) == set(ROUGH_TERRAINS)
     assert set(info["difficulty"]) == {level / 10 for level in range(10)}
+
+
+def test_robots_that_share_and_leave_tiles_each_keep_their_own_heights():
+    rng, ground = np.random.default_rng(0), Ground(4)
+    (x, y), tiles = rng.uniform(-4, 4, (2, 1, 50)), {}
+    for robot in [0, 1, 2, 3, *rng.integers(4, size=200).tolist()]:
+        tiles[robot] = make_tile(rng.choice(["stair-up", "smooth-slope", "obstacle"]), rng.choice([0.2, 0.5]), rng)
+        ground.lay(robot, tiles[robot])
+        for index, tile in tiles.items():
+            np.testing.assert_array_equal(ground.heights(np.array([index]), x, y), ground_of([tile])(x, y))

@@ -14,8 +14,8 @@ import tert_zoo
 from tert_zoo import files
 from tert_zoo.train.run import Run
 from tert_zoo.train.settings import override
-from tert_zoo.train.teacher import TrainingEnv, train_teacher
 from tert_zoo.train.teacher_recipes import TEACHER_RECIPES
+from tert_zoo.train.terrain_ppo import TrainingEnv, train_ppo
 from tests.helpers import contents
 
 TINY = {"robots": 8, "rollout_steps": 8, "steps": 256, "episode_steps": 10}
@@ -29,7 +29,7 @@ def tiny(name="quick", **changes):
 def test_each_recipe_trains_logs_and_saves(tmp_path, name):
     recipe = tiny(name)
     assert recipe.options().sensor_noise and recipe.options().pushes
-    policy = train_teacher(recipe, tmp_path / "run", seed=3)
+    policy = train_ppo(recipe, tmp_path / "run", seed=3)
     assert tert_zoo.load(tmp_path / "run/policy").config == policy.config
     assert (policy.config.steps, policy.config.seed, policy.env_options) == (256, 3, {"privileged": True})
     logs = EventAccumulator(str(tmp_path / "run/tensorboard")).Reload()
@@ -43,7 +43,7 @@ def test_the_paper_recipe_has_the_papers_budget():
 
 
 def test_a_seed_repeats_a_run(tmp_path):
-    weights = [train_teacher(tiny(), tmp_path / str(run), seed).state_dict() for run, seed in enumerate((1, 1, 2))]
+    weights = [train_ppo(tiny(), tmp_path / str(run), seed).state_dict() for run, seed in enumerate((1, 1, 2))]
     same, other = (all(torch.equal(run[key], weights[0][key]) for key in run) for run in weights[1:])
     assert same and not other
 
@@ -53,7 +53,7 @@ def test_ppo_learns_to_track_the_command(tmp_path):
     speeds = []
     changes = {"robots": 64, "rollout_steps": 24, "steps": 150_000, "episode_steps": 300, "last_std": 0.6}
     recipe = tiny(**changes, **{"env.terrain": "flat", "env.command": [0.4, 0, 0], "shaping.cost_ramp": 20})
-    train_teacher(recipe, tmp_path / "run", report=lambda steps, figures: speeds.append(figures["forward_speed"]))
+    train_ppo(recipe, tmp_path / "run", report=lambda steps, figures: speeds.append(figures["forward_speed"]))
     assert np.mean(speeds[-10:]) > max(0.15, np.mean(speeds[:10]) + 0.1)
 
 
@@ -76,14 +76,14 @@ def test_resuming_restores_the_weights_and_the_optimiser(tmp_path):
 
     run = Run(tmp_path / "run", "teacher")
     with pytest.raises(KeyboardInterrupt):
-        train_teacher(tiny(), run.folder, checkpoint_seconds=0, report=stop)
+        train_ppo(tiny(), run.folder, checkpoint_seconds=0, report=stop)
     saved, seen = run.checkpoint_file.read_bytes(), []
     assert tert_zoo.load(run.policy_folder).config.steps == 128
 
     def look(steps, figures):
         seen.append((steps, run.checkpoint_file.read_bytes()))
 
-    train_teacher(tiny(), run.folder, resume=True, checkpoint_seconds=0, report=look)
+    train_ppo(tiny(), run.folder, resume=True, checkpoint_seconds=0, report=look)
     assert [steps for steps, _ in seen] == [192, 256]
     torch.testing.assert_close(safetensors.torch.load(seen[0][1]), safetensors.torch.load(saved), rtol=0, atol=0)
     updates = 4 * tiny().epochs * tiny().minibatches
@@ -130,12 +130,12 @@ def test_an_interrupted_write_leaves_the_earlier_file(tmp_path, monkeypatch):
 
 
 def test_an_existing_run_is_never_overwritten(tmp_path):
-    train_teacher(tiny(), tmp_path)
+    train_ppo(tiny(), tmp_path)
     before = contents(tmp_path)
     with pytest.raises(FileExistsError, match="--resume, or choose another --out"):
-        train_teacher(tiny(), tmp_path)
+        train_ppo(tiny(), tmp_path)
     with pytest.raises(ValueError, match=r"other settings \(robots was 8, not 4\)"):
-        train_teacher(tiny(robots=4), tmp_path, resume=True)
+        train_ppo(tiny(robots=4), tmp_path, resume=True)
     assert contents(tmp_path) == before
 
 

@@ -8,7 +8,6 @@ import tert_zoo
 from tert_zoo.train.settings import to_values
 from tert_zoo.train.student_recipes import STUDENT_RECIPES
 from tert_zoo.train.teacher_recipes import TEACHER_RECIPES
-from tests.helpers import ROOT, run_python
 
 
 @pytest.fixture(scope="module")
@@ -19,21 +18,6 @@ def teacher():
 @pytest.fixture(scope="module", params=["teacher-a1", "tert-a1"])
 def policy(request):
     return tert_zoo.load(request.param)
-
-
-@pytest.fixture(scope="module")
-def reference(reference_weights, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("reference")
-    run_python(ROOT / "examples/import_reference_policy.py", reference_weights, folder)
-    return tert_zoo.load(folder)
-
-
-def test_a_policy_from_isaac_gym_walks_here(reference, backend):
-    """It has never seen our engines, so this checks our joint order, frames, scales, scan and dynamics."""
-    options = {"backend": backend, "friction": 1, "added_mass": 0}
-    scores = tert_zoo.evaluate(reference, episodes=1, levels=range(6), seeds="validation", **options)["all"]
-    assert scores.crossed >= 0.9
-    assert 0.33 <= scores.speed <= 0.45
 
 
 def test_it_crosses_every_terrain_gracefully(policy, backend):

@@ -1,17 +1,20 @@
 """Physics engines behind one small interface. An engine is imported only when it is chosen."""
 
+import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib import import_module
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from tert_gym.robot import SUBSTEPS
 from tert_gym.state import Placement, Snapshot
+from tert_gym.terrain import Tile
 
 
 class Backend(Protocol):
-    """A batch of independent robots. `robots` are ascending indices into it."""
+    """A batch of independent robots, made from a `Setup`. `robots` are ascending indices into it."""
 
     def place(self, robots: np.ndarray, placements: Sequence[Placement]) -> None:
         """Put each robot on its tile with its dynamics, forgetting all of its past."""
@@ -28,14 +31,43 @@ class Backend(Protocol):
     def close(self) -> None: ...
 
 
+@dataclass(frozen=True)
+class Setup:
+    """Under torchrun, the processes on one machine share out its cores and GPUs."""
+
+    count: int
+    threads: int | None = None
+    substeps: int = SUBSTEPS
+    device: str | None = None
+    tiles: Sequence[Tile] = ()  # for an engine with fixed ground, those that episodes will be drawn from
+
+    def own_threads(self) -> int:
+        return self.threads or max(usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1")), 1)
+
+    def own_gpu(self) -> str:
+        return f"cuda:{os.environ.get('LOCAL_RANK', '0')}"
+
+
 class Engine(NamedTuple):
     class_name: str
     max_robots: int
+    uses_gpu: bool = False
+    fixed_ground: bool = False  # the ground is built once, and cannot change at a reset
 
 
-BACKENDS = {"mujoco": Engine("MujocoBackend", 16_384), "pybullet": Engine("PybulletBackend", 256)}
+BACKENDS = {
+    "mujoco": Engine("MujocoBackend", 16_384),
+    "pybullet": Engine("PybulletBackend", 256),
+    "warp": Engine("WarpBackend", 16_384, uses_gpu=True),
+    "isaacgym": Engine("IsaacGymBackend", 16_384, uses_gpu=True, fixed_ground=True),
+}
 
 
-def make_backend(name: str, count: int, threads: int | None = None, substeps: int = SUBSTEPS) -> Backend:
+def make_backend(name: str, count: int, **setup: Any) -> Backend:
     module = import_module(f"tert_gym.backends.{name}_backend")
-    return getattr(module, BACKENDS[name].class_name)(count, threads, substeps)
+    return getattr(module, BACKENDS[name].class_name)(Setup(count, **setup))
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on: under a job scheduler, fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,7 +1,6 @@
 """MuJoCo: one small model per robot, stepped on all cores by `mujoco.batch`."""
 
 import copy
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -10,6 +9,7 @@ import numpy as np
 from mujoco.batch import Batch
 
 from tert_gym import robot
+from tert_gym.backends import Setup
 from tert_gym.backends.mujoco_model import build_spec, set_dynamics, set_tile
 from tert_gym.state import Placement, Snapshot
 
@@ -21,12 +21,13 @@ _DIVERGENCE_WARNINGS = [
 
 
 class MujocoBackend:
-    def __init__(self, count: int, threads: int | None, substeps: int) -> None:
+    def __init__(self, setup: Setup) -> None:
+        count, substeps = setup.count, setup.substeps
         template = build_spec().compile()
         template.opt.timestep = robot.CONTROL_DT / substeps
         self._substeps = substeps
         self.models = [copy.copy(template) for _ in range(count)]
-        self.batch = Batch(template, count, nthread=min(count, threads or usable_cores()))
+        self.batch = Batch(template, count, nthread=min(count, setup.own_threads()))
         self._scratch = mujoco.MjData(template)
         self._qpos, self._qvel, self._ctrl = (self.batch.bind(name) for name in ("qpos", "qvel", "ctrl"))
         self._torques, self._forces = self.batch.bind("actuator_force"), self.batch.bind("sensordata")
@@ -70,11 +71,6 @@ class MujocoBackend:
 
     def close(self) -> None:
         del self.batch, self.models, self._qpos, self._qvel, self._ctrl, self._torques, self._forces
-
-
-def usable_cores() -> int:
-    """The cores that this process may run on: under a job scheduler, fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager

@@ -9,7 +9,6 @@ from tert_gym.terrain import DEPTH, HALF_TILE, MAX_BOXES, NODES, Tile
 
 BOX_SLOTS = MAX_BOXES + 4  # world geoms 0 to BOX_SLOTS - 1; the height field follows
 _UNUSED_Z = -50.0
-_ARMATURE = 0.01  # kg·m², the rotor seen through its gears
 _TRUNK_MOMENTS = robot.TRUNK.principal_inertia()[0]
 
 
@@ -40,10 +39,12 @@ def _add_ground(spec: mujoco.MjSpec) -> None:
     # The collision tree keeps the shape that it is compiled with. A row of boxes makes neighbouring slots siblings.
     for slot in range(BOX_SLOTS):
         spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, pos=(slot + 1, 0, 0), size=(0.1, 0.1, 0.1), contype=0)
-    spec.add_hfield(
-        name="surface", nrow=NODES, ncol=NODES, size=(HALF_TILE, HALF_TILE, 1, 1), userdata=np.zeros(NODES**2)
-    )
+    add_height_field(spec, "surface")
     spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_HFIELD, hfieldname="surface", contype=0)
+
+
+def add_height_field(spec: mujoco.MjSpec, name: str) -> None:
+    spec.add_hfield(name=name, nrow=NODES, ncol=NODES, size=(HALF_TILE, HALF_TILE, 1, 1), userdata=np.zeros(NODES**2))
 
 
 def _add_link(spec: mujoco.MjSpec, parent: mujoco.MjsBody, link: robot.Link) -> mujoco.MjsBody:
@@ -64,7 +65,7 @@ def _add_link(spec: mujoco.MjSpec, parent: mujoco.MjsBody, link: robot.Link) -> 
     if link.axis is not None:
         index = robot.JOINT_NAMES.index(link.name)
         limits = robot.JOINT_LOW[index], robot.JOINT_HIGH[index]
-        body.add_joint(name=link.name, axis=link.axis, range=limits, armature=_ARMATURE, solref_limit=(0.01, 1))
+        body.add_joint(name=link.name, axis=link.axis, range=limits, armature=robot.ARMATURE, solref_limit=(0.01, 1))
         spec.add_actuator(
             trntype=mujoco.mjtTrn.mjTRN_JOINT,
             target=link.name,

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from tert_gym import robot
+from tert_gym.backends import Setup
 from tert_gym.backends.urdf import robot_urdf
 from tert_gym.state import Dynamics, Placement, Snapshot, rotation_matrices
 from tert_gym.terrain import NODE_SPACING, NODES, Tile
@@ -26,11 +27,11 @@ _MAX_SPEED = 1000.0  # m/s or rad/s; Bullet clamps here, so reaching it means th
 class PybulletBackend:
     """PyBullet holds Python's lock while it steps, so it uses one core whatever `threads` says."""
 
-    def __init__(self, count: int, threads: int | None, substeps: int) -> None:
+    def __init__(self, setup: Setup) -> None:
         self._folder = tempfile.TemporaryDirectory()
         urdf = Path(self._folder.name, "a1.urdf")
         urdf.write_text(robot_urdf(), encoding="utf-8")
-        self.worlds = [World(str(urdf), substeps) for _ in range(count)]
+        self.worlds = [World(str(urdf), setup.substeps) for _ in range(setup.count)]
 
     def place(self, robots: np.ndarray, placements: Sequence[Placement]) -> None:
         for index, placement in zip(robots, placements, strict=True):

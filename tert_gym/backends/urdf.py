@@ -5,10 +5,11 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from tert_gym import robot
 
 
-def robot_urdf() -> str:
+def robot_urdf(capsule_tag: str = "capsule") -> str:
+    """Only PyBullet reads "capsule". Isaac Gym makes capsules of "cylinder"."""
     root = Element("robot", name="a1")
     for link in robot.LINKS:
-        _add_link(root, link)
+        _add_link(root, link, capsule_tag)
         if link.parent is not None:
             _add_joint(root, link, link.parent)
     return tostring(root, encoding="unicode")
@@ -18,7 +19,7 @@ def _text(*numbers: float) -> str:
     return " ".join(str(float(number)) for number in numbers)
 
 
-def _add_link(root: Element, link: robot.Link) -> None:
+def _add_link(root: Element, link: robot.Link, capsule_tag: str) -> None:
     element = SubElement(root, "link", name=link.name)
     inertial = SubElement(element, "inertial")
     SubElement(inertial, "origin", xyz=_text(*link.centre_of_mass))
@@ -34,7 +35,7 @@ def _add_link(root: Element, link: robot.Link) -> None:
             SubElement(geometry, "box", size=_text(*(2 * half for half in half_size)))
         case robot.Capsule(radius):
             SubElement(collision, "origin", xyz=_text(0, 0, -robot.SEGMENT_LENGTH / 2))
-            SubElement(geometry, "capsule", radius=_text(radius), length=_text(robot.SEGMENT_LENGTH - 2 * radius))
+            SubElement(geometry, capsule_tag, radius=_text(radius), length=_text(robot.SEGMENT_LENGTH - 2 * radius))
         case robot.Sphere(radius):
             SubElement(geometry, "sphere", radius=_text(radius))
 
@@ -44,7 +45,9 @@ def _add_joint(root: Element, link: robot.Link, parent: str) -> None:
     SubElement(joint, "parent", link=parent)
     SubElement(joint, "child", link=link.name)
     SubElement(joint, "origin", xyz=_text(*link.offset))
-    if link.axis is not None:
+    if link.axis is None:
+        joint.set("dont_collapse", "true")  # so that Isaac Gym reports each foot's own force
+    else:
         index = robot.JOINT_NAMES.index(link.name)
         low, high = _text(robot.JOINT_LOW[index]), _text(robot.JOINT_HIGH[index])
         SubElement(joint, "axis", xyz=_text(*link.axis))

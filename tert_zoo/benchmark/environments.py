@@ -12,7 +12,8 @@ import numpy as np
 import psutil
 
 from tert_gym import ENV_IDS, EPISODE_STEPS, robot
-from tert_gym.backends.mujoco_backend import MujocoBackend, usable_cores
+from tert_gym.backends import usable_cores
+from tert_gym.backends.mujoco_backend import MujocoBackend
 from tert_gym.config import check_integer
 from tert_gym.vector_env import A1VectorEnv
 from tert_zoo.benchmark.figure import Figure
@@ -39,7 +40,7 @@ def benchmark_environments(
     ]
     progress(0.6)
     for label, options in (("default", {}), ("privileged", {"privileged": True})):
-        with closing(_Load(robots, **options)) as load:
+        with closing(Load(robots, **options)) as load:
             whole, bare = np.array([load.against_bare_physics(10) for _ in range(rounds)]).T
         figures += [
             Figure(f"{robots} robots, {label} observation", 1 / median(whole), "steps/s"),
@@ -62,18 +63,18 @@ def benchmark_environments(
 def _in_turns(rounds: int, steps: int, *settings: dict[str, Any]) -> tuple[np.ndarray, int]:
     """Seconds per robot-step (loads, rounds), and the resident bytes while all the loads exist."""
     with ExitStack() as stack:
-        loads = [stack.enter_context(closing(_Load(**options))) for options in settings]
+        loads = [stack.enter_context(closing(Load(**options))) for options in settings]
         times = [[load.seconds_per_step(load.draw_actions(steps)) for load in loads] for _ in range(rounds)]
         return np.array(times).T, psutil.Process().memory_info().rss
 
 
-class _Load:
+class Load:
     """Robots on mixed terrain that tread at random, with time-outs spread evenly as they are in a long run."""
 
     def __init__(self, robots: int, **options: Any) -> None:
         env = gymnasium.make_vec(ENV_IDS["mixed"], robots, autoreset_mode="SameStep", **options)
         assert isinstance(env, A1VectorEnv)
-        self._env, self._rng = env, np.random.default_rng(0)
+        self._env, self.task, self._rng = env, env.task, np.random.default_rng(0)
         env.reset(seed=0)
         env.task.steps[:] = np.arange(robots) * EPISODE_STEPS // robots
         self.seconds_per_step(self.draw_actions(_WARM_UP_STEPS))

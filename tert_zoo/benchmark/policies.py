@@ -1,14 +1,16 @@
-"""How fast the two Transformers act, through `predict`."""
+"""How fast the two Transformers act through `predict`, and the stream model in onnxruntime."""
 
 import time
 from collections.abc import Callable
 from statistics import median
+from typing import Any
 
 import numpy as np
 
 from tert_gym.config import check_integer
 from tert_gym.robot import CONTROL_DT
 from tert_zoo.benchmark.figure import Figure
+from tert_zoo.export import OnnxPolicy, onnx_bytes
 from tert_zoo.threads import single_torch_thread
 from tert_zoo.zoo import load
 
@@ -21,31 +23,36 @@ def benchmark_policies(
 ) -> list[Figure]:
     """Each time is the median of `rounds` turns."""
     check_integer("rounds", rounds, 1, 1000)
-    stream, window = _in_turns(batch, rounds, progress)
+    policies = {model: load(name) for model, name in _MODELS.items()}
+    stream, window = _in_turns(list(policies.values()), batch, rounds, progress)
+    runners: dict[str, Any] = {f"{model} step": policy for model, policy in policies.items()} | {
+        "Exported stream step": OnnxPolicy(onnx_bytes(policies["Stream"]))
+    }
     with single_torch_thread():
-        alone = _in_turns(1, rounds, lambda done: None)
+        alone = _in_turns(list(runners.values()), 1, rounds, lambda done: None)
     return [
         Figure(f"Stream step, batch of {batch}", 1e3 * median(stream), "ms"),
         Figure(f"Window step, batch of {batch}", 1e3 * median(window), "ms"),
         Figure("Stream's speed", median(window / stream), "× window"),
         *(
-            Figure(f"{model} step, one robot on one core", 1e3 * median(times), f"ms of {1e3 * CONTROL_DT:.0f}")
-            for model, times in zip(_MODELS, alone, strict=True)
+            Figure(f"{runner}, one robot on one core", 1e3 * median(times), f"ms of {1e3 * CONTROL_DT:.0f}")
+            for runner, times in zip(runners, alone, strict=True)
         ),
+        Figure("Exported stream's speed, one robot", median(alone[1] / alone[2]), "× window"),
     ]
 
 
-def _in_turns(batch: int, rounds: int, progress: Callable[[float], None]) -> np.ndarray:
-    """Seconds per step (models, rounds). A step costs the same whatever the history holds."""
-    policies = [load(name) for name in _MODELS.values()]
-    observation = np.random.default_rng(0).normal(0, 0.3, (batch, 48)).astype(np.float32)
-    states = [policy.predict(observation)[1] for policy in policies]
-    times = np.empty((len(policies), rounds))
+def _in_turns(runners: list[Any], batch: int, rounds: int, progress: Callable[[float], None]) -> np.ndarray:
+    """Seconds per step (runners, rounds). A step costs the same whatever the history holds."""
+    observation = {"proprio": np.random.default_rng(0).normal(0, 0.3, (batch, 48)).astype(np.float32)}
+    starts = np.zeros(batch, dtype=bool)
+    states = [runner.predict(observation, None, starts)[1] for runner in runners]
+    times = np.empty((len(runners), rounds))
     for turn in range(rounds):
-        for index, policy in enumerate(policies):
+        for index, runner in enumerate(runners):
             start = time.perf_counter()
             for _ in range(_STEPS_PER_TURN):
-                _, states[index] = policy.predict(observation, states[index], deterministic=True)
+                _, states[index] = runner.predict(observation, states[index], starts)
             times[index, turn] = (time.perf_counter() - start) / _STEPS_PER_TURN
         progress((turn + 1) / rounds)
     return times

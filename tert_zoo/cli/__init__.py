@@ -4,10 +4,10 @@ import sys
 
 import typer
 
-from tert_zoo.cli import commands, evaluate, study, train
+from tert_zoo.cli import check, commands, evaluate, share, study, train
 
 app = typer.Typer(
-    help="Watch, score and train Unitree A1 policies on rough ground.",
+    help="Watch, score, train and share Unitree A1 policies on rough ground.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -18,6 +18,9 @@ app.command("play")(commands.play_command)
 app.command("eval")(evaluate.eval_command)
 app.add_typer(train.app, name="train")
 app.add_typer(study.app, name="study")
+app.command("export")(share.export_command)
+app.command("push")(share.push_command)
+app.command("check")(check.check_command)
 app.command("bench")(commands.bench_command)
 
 

@@ -1,25 +1,33 @@
 """`tert list`, `play` and `bench`."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
+from tert_gym.config import check_choice
 from tert_gym.terrain import ROUGH_TERRAINS
 from tert_zoo import zoo
-from tert_zoo.benchmark.policies import benchmark_policies
+from tert_zoo.benchmark.figure import Figure
 from tert_zoo.cli.options import AsJson, Backend, EnvOptions, PolicyName, env_options
 from tert_zoo.cli.output import print_table, progress_bar
 from tert_zoo.playback import MAX_SECONDS, play
 
 
 def list_command() -> None:
-    """List the policies that ship with the package, with their standard-test scores."""
+    """List the zoo's policies, with their standard-test scores."""
     rows = []
     for name in zoo.list_policies():
-        config = zoo.load(name).config
+        try:
+            config = zoo.load(name, local_files_only=True).config
+        except FileNotFoundError:
+            if isinstance(zoo.zoo_source(name), Path):
+                raise
+            rows.append([name, "not downloaded yet", *"-----"])
+            continue
         scores = config.scores["all"]
         reads = "privileged" if len(config.observation) > 1 else "blind"
         figures = "{crossed:.1%} {speed:.2f} {episode_return:.2f} {power:.1f}".format_map(scores).split()
@@ -55,15 +63,34 @@ def play_command(
 
 
 def bench_command(
-    rounds: Annotated[int, Option(help="Turns of each measurement; the median counts.")] = 20,
+    suite: Annotated[
+        list[str] | None, Option(help="environments, policies, scale or recipes. Repeatable. Default: the first three.")
+    ] = None,
+    rounds: Annotated[int, Option(min=1, max=1000, help="Turns of each measurement; the median counts.")] = 20,
+    device: Annotated[str, Option(help="Where the networks of the recipes run.")] = "cpu",
     as_json: AsJson = False,
 ) -> None:
-    """Measure the speed of the environments and the Transformers on this machine."""
-    from tert_zoo.benchmark.environments import benchmark_environments  # imports MuJoCo
+    """Measure speed and memory on this machine."""
+    from tert_zoo.benchmark import environments, policies, recipes, scale  # imports MuJoCo
 
-    with progress_bar("Measuring") as progress:
-        figures = benchmark_environments(rounds=rounds, progress=lambda done: progress(0.7 * done))
-        figures += benchmark_policies(rounds=rounds, progress=lambda done: progress(0.7 + 0.3 * done))
+    suites: dict[str, Callable[[Callable[[float], None]], list[Figure]]] = {
+        "environments": lambda progress: environments.benchmark_environments(rounds=rounds, progress=progress),
+        "policies": lambda progress: policies.benchmark_policies(rounds=rounds, progress=progress),
+        "scale": lambda progress: (
+            scale.benchmark_task_code(rounds=rounds)
+            + scale.benchmark_peer(rounds=rounds)
+            + scale.benchmark_warp(rounds)
+        ),
+        "recipes": lambda progress: recipes.benchmark_recipes(device, progress),
+    }
+    chosen, figures = suite or list(suites)[:3], []
+    for name in chosen:
+        check_choice("suite", name, suites)
+    if device != "cpu" and "recipes" not in chosen:
+        raise ValueError("--device belongs to --suite recipes; the other suites measure the CPU")
+    for name in chosen:
+        with progress_bar(f"Measuring {name}") as progress:
+            figures += suites[name](progress)
     if as_json:
         print(json.dumps([asdict(figure) for figure in figures], indent=2))
     else:

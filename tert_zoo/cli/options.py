@@ -7,8 +7,9 @@ from typer import Argument, Option
 from tert_gym.config import Options
 from tert_zoo.train.settings import parse_assignments
 
-PolicyName = Annotated[str, Argument(metavar="POLICY", help="A name from `tert list`, or a policy folder.")]
-Backend = Annotated[str, Option(help="mujoco or pybullet.")]
+POLICY_HELP = "A name from `tert list`, a policy folder, a legged_gym .pt file, or a Hub id such as owner/repo."
+PolicyName = Annotated[str, Argument(metavar="POLICY", help=POLICY_HELP)]
+Backend = Annotated[str, Option(help="mujoco, pybullet, warp or isaacgym.")]
 EnvOptions = Annotated[
     list[str] | None,
     Option("--env", metavar="NAME=VALUE", help="Any environment option, as JSON. Repeatable."),

@@ -1,49 +1,134 @@
 """`tert study`."""
 
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from types import ModuleType
+from typing import Annotated, Any
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
-from tert_zoo.cli.options import Settings, Show
+from tert_zoo import zoo
+from tert_zoo.cli.options import POLICY_HELP, PolicyName, Settings, Show
 from tert_zoo.cli.output import print_table, progress_bar
 from tert_zoo.files import json_bytes
-from tert_zoo.train.settings import override, parse_assignments, to_values
+from tert_zoo.train.settings import Recipe, override, parse_assignments, to_values
 
 app = typer.Typer(help="Reproduce a paper's experiments.", no_args_is_help=True, rich_markup_mode=None)
+
+Runs = Annotated[Path, Option(help="The folder of the training runs.")]
+Results = Annotated[Path | None, Option(help="The folder of the results and plots. Default: OUT/results.")]
+Workers = Annotated[int | None, Option(help="Policies to train at once. Default: one per core.")]
+Picture = Annotated[Path, Option(help="The .png file to write.")]
+
+
+@app.command("tert")
+def tert_command(
+    out: Runs = Path("runs/tert-study"),
+    results: Results = None,
+    workers: Workers = None,
+    only: Annotated[list[str] | None, Option(help="Train just this group, such as rma. Repeatable.")] = None,
+    reference: Annotated[str | None, Option(help="The reference policy, for its row of the table.")] = None,
+    settings: Settings = None,
+    show: Show = False,
+) -> None:
+    """Train, test and plot the Terrain Transformer against its baselines and ablations. Run it again to continue."""
+    with _study_extra():
+        from tert_zoo.study import tert, tert_report
+
+    study, folder = _choose(tert.TertStudy(), settings, show), results or out / "results"
+    _run(
+        lambda progress: tert.run_study(study, out, folder, workers, progress, only or (), reference),
+        tert_report,
+        folder,
+    )
 
 
 @app.command("rolldrop")
 def rolldrop_command(
-    out: Annotated[Path, Option(help="The folder of the training runs.")] = Path("runs/rolldrop-study"),
-    results: Annotated[Path | None, Option(help="The folder of the results and plots. Default: OUT/results.")] = None,
-    workers: Annotated[int | None, Option(help="Policies to train at once. Default: one per core.")] = None,
+    out: Runs = Path("runs/rolldrop-study"),
+    results: Results = None,
+    workers: Workers = None,
     settings: Settings = None,
     show: Show = False,
 ) -> None:
     """Train, test and plot Roll-Drop against its baselines. Run it again to continue."""
-    try:
+    with _study_extra():
         from tert_zoo.study import rolldrop, rolldrop_report
+
+    study, folder = _choose(rolldrop.RollDropStudy(), settings, show), results or out / "results"
+    _run(lambda progress: rolldrop.run_study(study, out, folder, workers, progress), rolldrop_report, folder)
+
+
+@app.command("attention")
+def attention_command(policy: PolicyName, out: Picture = Path("attention.png")) -> None:
+    """Plot a Transformer's attention as it walks down stairs."""
+    with _study_extra():
+        from tert_zoo.study import inspection, inspection_plots, report
+
+    _check_picture(out)
+    if not len(weights := inspection.stair_attention(zoo.load(policy))):
+        raise ValueError(f"{policy} never reached the stairs, so there is nothing to plot")
+    report.save_plot(inspection_plots.attention_plot(weights, policy), out)
+    print(f"Wrote {out}")
+
+
+@app.command("tsne")
+def tsne_command(
+    policies: Annotated[list[str], Argument(metavar="POLICY...", help=POLICY_HELP)], out: Picture = Path("tsne.png")
+) -> None:
+    """Plot the last hidden layer of each policy on the five terrains, and say how well they separate."""
+    with _study_extra():
+        from tert_zoo.study import inspection, inspection_plots, report
+
+    _check_picture(out)
+    panels = {}
+    for name, policy in {name: zoo.load(name) for name in policies}.items():
+        samples = inspection.sample_hidden_layer(policy)
+        if not (points := inspection.tsne(samples)):
+            raise ValueError(f"{name} hardly left the tiles' centres, so there is nothing to plot")
+        panels[name] = points, inspection.separation(samples)
+    report.save_plot(inspection_plots.tsne_plot(panels), out)
+    rows = [[name, "-" if share is None else f"{share:.0%}"] for name, (_, share) in panels.items()]
+    print_table(["Policy", "Terrain named (chance: 20%)"], rows)
+    print(f"Wrote {out}")
+
+
+@contextmanager
+def _study_extra() -> Iterator[None]:
+    try:
+        yield
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
             f'a study needs {error.name}; in your clone of tert-zoo, run: pip install ".[study]"'
         ) from None
 
-    study = override(rolldrop.RollDropStudy(), parse_assignments(settings or []))
+
+def _choose(study: Recipe, settings: list[str] | None, show: bool) -> Recipe:
+    """With `show`, print the settings and leave."""
+    study = override(study, parse_assignments(settings or []))
     if show:
         print(json_bytes(to_values(study)).decode(), end="")
-        return
-    results = results or out / "results"
+        raise typer.Exit
+    return study
+
+
+def _run(run_study: Callable[[Any], Any], report: ModuleType, results: Path) -> None:
     try:
         with progress_bar("Studying") as progress:
-            groups = rolldrop.run_study(study, out, results, workers, progress)
+            groups = run_study(progress)
     except KeyboardInterrupt:
         print("tert: stopped; the same command continues from the last checkpoints", file=sys.stderr)
         raise typer.Exit(130) from None
-    rolldrop_report.write_plots(groups, results)
-    for headers, *rows in rolldrop_report.tables(groups):
+    report.write_plots(groups, results)
+    for headers, *rows in report.tables(groups):
         print_table(headers, rows)
         print()
     print(f"The result files and plots are in {results}")
+
+
+def _check_picture(path: Path) -> None:
+    if path.suffix.lower() != ".png" or not path.parent.is_dir():
+        raise ValueError(f"cannot write {path}: give a .png file in a folder that exists")

@@ -10,23 +10,25 @@ import typer
 from typer import Option
 
 from tert_gym.config import check_choice
-from tert_zoo.cli.options import Settings, Show
+from tert_zoo import ranks
+from tert_zoo.cli.options import POLICY_HELP, Settings, Show
 from tert_zoo.cli.output import progress_bar
 from tert_zoo.files import json_bytes
+from tert_zoo.train.blind_recipes import BLIND_RECIPES, BlindRecipe
 from tert_zoo.train.pipeline import PIPELINE_RECIPES, train_all
 from tert_zoo.train.rolldrop import train_rolldrop
 from tert_zoo.train.rolldrop_recipes import ROLLDROP_RECIPES, VARIANTS, RollDropRecipe
 from tert_zoo.train.run import Report, Run
 from tert_zoo.train.settings import Recipe, from_values, override, parse_assignments, to_values
 from tert_zoo.train.student import train_student
-from tert_zoo.train.student_recipes import STUDENT_RECIPES, StudentRecipe
-from tert_zoo.train.teacher import train_teacher
-from tert_zoo.train.teacher_recipes import TEACHER_RECIPES, TeacherRecipe
+from tert_zoo.train.student_recipes import RMA_RECIPES, STUDENT_RECIPES, StudentRecipe
+from tert_zoo.train.teacher_recipes import TEACHER_RECIPES, PpoRecipe, TeacherRecipe
+from tert_zoo.train.terrain_ppo import train_ppo
 from tert_zoo.zoo import load
 
 app = typer.Typer(help="Train a policy.", no_args_is_help=True, rich_markup_mode=None)
 
-RecipeName = Annotated[str | None, Option(help="quick (the default), zoo or paper.")]
+RecipeName = Annotated[str | None, Option(help="quick (the default), zoo, paper, or another that the command lists.")]
 Out = Annotated[Path | None, Option(help="The run's folder. Default: runs/COMMAND-RECIPE-SEED.")]
 Seed = Annotated[int | None, Option(help="Default: 0.")]
 Device = Annotated[str, Option(help="Where the networks run: cpu, cuda, ...")]
@@ -35,40 +37,51 @@ CheckpointSeconds = Annotated[float, Option(min=0, help="Time between checkpoint
 Progress = Callable[[float, str], None]
 
 
-@app.command("teacher")
-def teacher_command(
-    recipe: RecipeName = None,
-    out: Out = None,
-    seed: Seed = None,
-    device: Device = "cpu",
-    settings: Settings = None,
-    resume: Resume = False,
-    checkpoint_seconds: CheckpointSeconds = 30.0,
-    show: Show = False,
-) -> None:
-    """Train the privileged teacher with PPO."""
-    chosen, folder, seed = _choose("teacher", TEACHER_RECIPES, recipe, out, seed, settings, resume, show)
-    with _training(folder, folder / "policy") as progress:
-        train_teacher(chosen, folder, seed, device, resume, checkpoint_seconds, _teacher_report(chosen, progress))
+def _add_ppo_command(kind: str, recipes: Mapping[str, TeacherRecipe | BlindRecipe], summary: str) -> None:
+    @app.command(kind, help=f"{summary} Recipes: {', '.join(recipes)}.")
+    def command(
+        recipe: RecipeName = None,
+        out: Out = None,
+        seed: Seed = None,
+        device: Device = "cpu",
+        settings: Settings = None,
+        resume: Resume = False,
+        checkpoint_seconds: CheckpointSeconds = 30.0,
+        show: Show = False,
+    ) -> None:
+        with ranks.joined(device) as device:
+            chosen, folder, seed = _choose(kind, recipes, recipe, out, seed, settings, resume, show)
+            with _training(folder, folder / "policy") as progress:
+                train_ppo(chosen, folder, seed, device, resume, checkpoint_seconds, _ppo_report(chosen, progress), kind)
 
 
-@app.command("tert")
-def tert_command(
-    teacher: Annotated[str | None, Option(help="A name from `tert list`, or a policy folder.")] = None,
-    recipe: Annotated[str | None, Option(help="quick (the default), zoo, zoo-window or paper.")] = None,
-    out: Out = None,
-    seed: Seed = None,
-    device: Device = "cpu",
-    settings: Settings = None,
-    resume: Resume = False,
-    checkpoint_seconds: CheckpointSeconds = 30.0,
-    show: Show = False,
-) -> None:
-    """Distil a teacher into the blind Terrain Transformer."""
-    chosen, folder, seed = _choose("tert", STUDENT_RECIPES, recipe, out, seed, settings, resume, show)
-    with _training(folder, folder / "policy") as progress:
-        policy, report = None if teacher is None else load(teacher), _student_report(chosen, progress)
-        train_student(chosen, policy, folder, seed, device, resume, checkpoint_seconds, report)
+def _add_student_command(kind: str, recipes: Mapping[str, StudentRecipe], summary: str) -> None:
+    @app.command(kind, help=f"{summary} Recipes: {', '.join(recipes)}.")
+    def command(
+        teacher: Annotated[str | None, Option(help=POLICY_HELP)] = None,
+        recipe: RecipeName = None,
+        out: Out = None,
+        seed: Seed = None,
+        device: Device = "cpu",
+        settings: Settings = None,
+        resume: Resume = False,
+        checkpoint_seconds: CheckpointSeconds = 30.0,
+        show: Show = False,
+    ) -> None:
+        with ranks.joined(device) as device:
+            chosen, folder, seed = _choose(kind, recipes, recipe, out, seed, settings, resume, show)
+            with _training(folder, folder / "policy") as progress:
+                policy = None if teacher is None else ranks.on_leader(load)(teacher)
+                report = _student_report(chosen, progress)
+                train_student(chosen, policy, folder, seed, device, resume, checkpoint_seconds, report, kind)
+
+
+_add_ppo_command("teacher", TEACHER_RECIPES, "Train the privileged teacher with PPO.")
+_add_student_command("tert", STUDENT_RECIPES, "Distil a teacher into the blind Terrain Transformer.")
+_add_student_command("rma", RMA_RECIPES, "Baseline: estimate a teacher's latent from 50 steps of history.")
+_add_ppo_command("ppo", BLIND_RECIPES["ppo"], "Baseline: PPO on the 48 values alone.")
+_add_ppo_command("stacked-ppo", BLIND_RECIPES["stacked-ppo"], "Baseline: PPO on the last few observations.")
+_add_ppo_command("gru", BLIND_RECIPES["gru"], "Baseline: recurrent PPO with a GRU.")
 
 
 @app.command("all")
@@ -83,11 +96,12 @@ def all_command(
     show: Show = False,
 ) -> None:
     """Train a teacher, and then its blind student. Their settings are teacher.NAME and tert.NAME."""
-    chosen, folder, seed = _choose("all", PIPELINE_RECIPES, recipe, out, seed, settings, resume, show)
-    with _training(folder, folder / "tert/policy") as progress:
-        first = _teacher_report(chosen.teacher, lambda done, note: progress(done / 2, f"teacher: {note}"))
-        second = _student_report(chosen.tert, lambda done, note: progress((1 + done) / 2, f"student: {note}"))
-        train_all(chosen, folder, seed, device, resume, checkpoint_seconds, first, second)
+    with ranks.joined(device) as device:
+        chosen, folder, seed = _choose("all", PIPELINE_RECIPES, recipe, out, seed, settings, resume, show)
+        with _training(folder, folder / "tert/policy") as progress:
+            first = _ppo_report(chosen.teacher, lambda done, note: progress(done / 2, f"teacher: {note}"))
+            second = _student_report(chosen.tert, lambda done, note: progress((1 + done) / 2, f"student: {note}"))
+            train_all(chosen, folder, seed, device, resume, checkpoint_seconds, first, second)
 
 
 @app.command("rolldrop")
@@ -107,9 +121,10 @@ def rolldrop_command(
         check_choice("variant", variant, VARIANTS)
         settings = [*(f"{name}={value}" for name, value in VARIANTS[variant].items()), *(settings or [])]
     label = "" if variant in (None, "roll-drop") else f"-{variant}"
-    chosen, folder, seed = _choose("rolldrop", ROLLDROP_RECIPES, recipe, out, seed, settings, resume, show, label)
-    with _training(folder, folder / "policy") as progress:
-        train_rolldrop(chosen, folder, seed, device, resume, checkpoint_seconds, _rolldrop_report(chosen, progress))
+    with ranks.joined(device) as device:
+        chosen, folder, seed = _choose("rolldrop", ROLLDROP_RECIPES, recipe, out, seed, settings, resume, show, label)
+        with _training(folder, folder / "policy") as progress:
+            train_rolldrop(chosen, folder, seed, device, resume, checkpoint_seconds, _rolldrop_report(chosen, progress))
 
 
 def _choose(
@@ -141,6 +156,9 @@ def _choose(
 
 @contextmanager
 def _training(folder: Path, result: Path) -> Iterator[Progress]:
+    if ranks.rank() > 0:
+        yield lambda done, note: None
+        return
     try:
         with progress_bar("Training") as progress:
             yield progress
@@ -150,7 +168,7 @@ def _training(folder: Path, result: Path) -> Iterator[Progress]:
     print(f"Saved the policy in {result}; score it with tert eval, or watch it with tert play.")
 
 
-def _teacher_report(recipe: TeacherRecipe, progress: Progress) -> Report:
+def _ppo_report(recipe: PpoRecipe, progress: Progress) -> Report:
     def report(steps: int, figures: dict[str, float]) -> None:
         note = f"{steps / 1e6:.2f}M steps, crossed {_share(figures.get('crossed'))}, {figures['power']:.0f} W"
         progress(steps / recipe.steps, note)

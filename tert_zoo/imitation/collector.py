@@ -11,7 +11,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, unwrap_vec_nor
 
 from tert_zoo.evaluation import Predictor
 from tert_zoo.imitation.dataset import Steps
-from tert_zoo.imitation.description import check_a1_teacher
+from tert_zoo.imitation.description import check_a1_options
 from tert_zoo.policies import PolicyConfig
 from tert_zoo.threads import single_torch_thread
 
@@ -30,11 +30,14 @@ def as_vec_env(env: gymnasium.Env | VecEnv) -> VecEnv:
 class Collector:
     """Episodes run on from one round into the next. Under `VecNormalize` the student gets the raw observations."""
 
-    def __init__(self, teacher: Predictor, env: VecEnv, student: PolicyConfig) -> None:
+    def __init__(
+        self, teacher: Predictor, env: VecEnv, student: PolicyConfig, target: Callable[[Any], np.ndarray] | None = None
+    ) -> None:
+        """`target` makes (n, size) labels of the observations, in place of the teacher's actions."""
         if not callable(getattr(teacher, "predict", None)):
             raise ValueError(f"the teacher must have Stable-Baselines3's predict, and {teacher!r} has none")
-        check_a1_teacher(teacher, env)
-        self._teacher, self._env, self._student = teacher, env, student
+        check_a1_options(teacher, env, "teacher")
+        self._teacher, self._env, self._student, self._target = teacher, env, student, target
         self._low, self._high = student.bounds()
         self._normalizer = unwrap_vec_normalize(env)
         if self._normalizer is not None and self._normalizer.observation_space != env.observation_space:
@@ -61,13 +64,16 @@ class Collector:
         count = self._env.num_envs
         length = -(-steps // count)
         observations = np.empty((count, length, sum(self._student.input_sizes().values())), dtype=np.float32)
-        actions, labels = (np.empty((count, length, self._low.size), dtype=np.float32) for _ in range(2))
+        size = self._low.size if self._target is None else self._target(self._observation).shape[1]
+        actions, labels = (np.empty((count, length, width), dtype=np.float32) for width in (self._low.size, size))
         starts, driver_state = np.empty((count, length), dtype=bool), None
         with single_torch_thread(), self._frozen_statistics():
             for step in range(length):
                 raw = self._observation if self._normalizer is None else self._normalizer.get_original_obs()
                 observations[:, step], starts[:, step] = self._student.read(raw), self._starts
                 action = label = self._label()
+                if self._target is not None:
+                    label = self._target(self._observation)
                 if drive is not None:
                     action, driver_state = drive(raw, driver_state, self._starts, deterministic=True)
                 actions[:, step], labels[:, step] = action.reshape(count, -1), label.reshape(count, -1)

@@ -11,12 +11,12 @@ class Steps(NamedTuple):
 
     observations: np.ndarray  # (steps, inputs) float32, what the student reads
     actions: np.ndarray  # (steps, actions) float32, as executed
-    labels: np.ndarray  # (steps, actions) float32, the teacher's
+    labels: np.ndarray  # (steps, outputs) float32, the teacher's action or latent
     starts: np.ndarray  # (steps,) bool, true where the step does not follow from the one before
 
 
 class Batch(NamedTuple):
-    """(n, steps, ...) tensors: the arguments of `GPT.forward`, then what it should give."""
+    """(n, steps, ...) tensors: the arguments of a `SequenceNetwork`, then what it should give."""
 
     observations: torch.Tensor
     previous_actions: torch.Tensor

@@ -21,12 +21,16 @@ def describe_policy(env: VecEnv, observe: Observe) -> dict[str, Any]:
         raise ValueError(f"the policy needs a Box of continuous actions, and this environment has {actions}")
     largest = np.finfo(np.float32).max
     bounds = np.array([actions.low, actions.high], dtype=float).clip(-largest, largest)
-    options = a1_options(env)
-    fields = _reading(env.observation_space, observe, "observation" if options is None else "proprio")
-    if options is not None:
-        privileged = {"privileged": True} if list(fields["observation"]) != ["proprio"] else {}
-        fields |= {"env_options": privileged | _acting(options), "command_range": options.command_ranges().tolist()}
-    return fields | {"action_bounds": bounds.tolist()}
+    fields = _reading(env.observation_space, observe, "observation" if a1_options(env) is None else "proprio")
+    return fields | describe_a1_task(env, fields["observation"]) | {"action_bounds": bounds.tolist()}
+
+
+def describe_a1_task(env: VecEnv, keys: Iterable[str]) -> dict[str, Any]:
+    """The `env_options` and `command_range` of a policy that reads these keys, if `env` is one of ours."""
+    if (options := a1_options(env)) is None:
+        return {}
+    privileged = {"privileged": True} if list(keys) != ["proprio"] else {}
+    return {"env_options": privileged | _acting(options), "command_range": options.command_ranges().tolist()}
 
 
 def a1_options(env: VecEnv) -> Options | None:
@@ -34,16 +38,16 @@ def a1_options(env: VecEnv) -> Options | None:
     return env.get_attr("task_options", [0])[0] if env.has_attr("task_options") else None
 
 
-def check_a1_teacher(teacher: Any, env: VecEnv) -> None:
-    """A teacher that needs gains of its own gives wrong labels with any others."""
+def check_a1_options(policy: Any, env: VecEnv, role: str) -> None:
+    """A policy that needs gains of its own acts wrongly with any others."""
     if (options := a1_options(env)) is None:
         return
-    needed = getattr(teacher, "env_options", {})
+    needed = getattr(policy, "env_options", {})
     for name, value in _acting(Options.parse(needed)).items():
         if not np.array_equal(getattr(options, name), value):
             raise ValueError(
-                f"the teacher does not fit the environment: it needs {name}={value}, not {getattr(options, name)}; "
-                f"make the environment with **teacher.env_options, here {needed}"
+                f"the {role} does not fit the environment: it needs {name}={value}, not {getattr(options, name)}; "
+                f"make the environment with **{role}.env_options, here {needed}"
             )
 
 

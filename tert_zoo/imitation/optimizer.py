@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from tert_zoo.imitation.settings import ImitationSettings
-from tert_zoo.policies.gpt import GPT
+from tert_zoo.policies.sequence import SequenceNetwork
 
 _MOMENTUM = 0.9
 _QUINTIC = (3.4445, -4.7750, 2.0315)  # Jordan et al.'s, which lifts small singular values fastest
@@ -18,7 +18,7 @@ class StudentOptimizer(torch.optim.AdamW):
     torch's own Muon always computes in bfloat16, which most laptops only emulate.
     """
 
-    def __init__(self, network: GPT, settings: ImitationSettings, dtype: torch.dtype) -> None:
+    def __init__(self, network: SequenceNetwork, settings: ImitationSettings, dtype: torch.dtype) -> None:
         matrices = [weight for weight in network.blocks.parameters() if weight.ndim == 2]
         others = [weight for weight in network.parameters() if not any(weight is matrix for matrix in matrices)]
         groups: list[dict[str, Any]] = [{"params": matrices}, {"params": others, "weight_decay": 0.0}]

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 
 from tert_gym.config import check_choice, check_integer, check_number
 from tert_zoo.policies.gpt import check_gpt_sizes, steps_in_sight
+from tert_zoo.policies.tcn import check_tcn_sizes
+
+_SIZES = {"gpt": ("mode", "layers", "width", "heads", "context", "dropout"), "tcn": ("width", "context", "dropout")}
 
 
 class Budget(NamedTuple):
@@ -20,6 +23,8 @@ class Budget(NamedTuple):
 class ImitationSettings:
     """docs/imitation.md describes each. The model's defaults are the paper's sizes."""
 
+    network: str = "gpt"
+    target: str = "action"
     mode: str = "stream"
     layers: int = 3
     width: int = 256
@@ -45,7 +50,9 @@ class ImitationSettings:
     mixed_precision: bool = True  # bfloat16 matrix products, where the hardware has them
 
     def __post_init__(self) -> None:
-        check_gpt_sizes(**self.gpt_sizes())
+        check_choice("network", self.network, _SIZES)
+        check_choice("target", self.target, ("action", "latent"))
+        (check_gpt_sizes if self.network == "gpt" else check_tcn_sizes)(**self.sizes())
         check_choice("optimizer", self.optimizer, ("muon", "adamw"))
         check_choice("mixed_precision", self.mixed_precision, (False, True))
         for stage in ("pretrain", "correct"):
@@ -61,14 +68,16 @@ class ImitationSettings:
         for name in ("last_rate_share", "weight_decay", "data_decay"):
             check_number(name, getattr(self, name), 0, 1)
 
-    def gpt_sizes(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("mode", "layers", "width", "heads", "context", "dropout")}
+    def sizes(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _SIZES[self.network]}
 
     def budget(self, stage: str) -> Budget:
         budget = Budget(*(getattr(self, f"{stage}_{part}") for part in Budget._fields))
         return budget if budget.rounds else Budget(0, 0, 0)
 
     def sequence_steps(self) -> int:
-        """The length of a training sequence. A stream's outlasts its sight, so that it learns with a full memory."""
+        """The length of a training sequence. Beyond a window, it outlasts the sight, so as to fill the memory."""
+        if self.network == "tcn":
+            return 3 * self.context
         sight = steps_in_sight(self.mode, self.layers, self.context)
         return sight if self.mode == "window" else sight + self.context + 2

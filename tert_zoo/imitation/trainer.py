@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import gymnasium
@@ -11,6 +11,7 @@ import torch
 from stable_baselines3.common.vec_env import VecEnv
 
 from tert_gym.config import check_choice, check_integer
+from tert_zoo import ranks
 from tert_zoo.devices import check_device, has_bfloat16
 from tert_zoo.evaluation import Predictor
 from tert_zoo.imitation.collector import Collector, as_vec_env
@@ -18,8 +19,8 @@ from tert_zoo.imitation.dataset import Steps, sample_batch
 from tert_zoo.imitation.description import Observe, describe_policy
 from tert_zoo.imitation.optimizer import StudentOptimizer
 from tert_zoo.imitation.settings import Budget, ImitationSettings
-from tert_zoo.policies import Policy, PolicyConfig
-from tert_zoo.policies.gpt import GPT
+from tert_zoo.imitation.student import new_student
+from tert_zoo.policies import Policy
 
 
 @dataclass
@@ -35,7 +36,9 @@ class Position:
 
 
 class GPTImitation:
-    """Teach a GPT to act as `teacher` does, from the history of a part of the observation.
+    """Teach a GPT, or a TCN, to act as `teacher` does, from the history of a part of the observation.
+
+    Once `torch.distributed` is initialised, every rank must make one and call it alike, each with an equal `env`.
 
     Args:
         teacher: anything with Stable-Baselines3's `predict`. It gets the whole observation.
@@ -63,18 +66,12 @@ class GPTImitation:
         seed = int(seed)  # Gymnasium refuses NumPy's integers
         self.settings = ImitationSettings(**settings)
         env = as_vec_env(env)
-        architecture = {"kind": "gpt", **self.settings.gpt_sizes()}
-        config = PolicyConfig(
-            architecture, recipe=asdict(self.settings), seed=seed, stochastic=False, **describe_policy(env, observe)
-        )
-        self._collector = Collector(teacher, env, config)
+        student = new_student(self.settings, teacher, seed, describe_policy(env, observe))
+        self._collector = Collector(teacher, env, student.policy.config, student.target)
         self._collector.restart(seed)
 
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
-            self._student = Policy(config).to(device)
-        assert isinstance(self._student.network, GPT)
-        self.network = self._student.network
+        self._student, self.network = student.policy.to(device), student.learner
+        ranks.copy_leaders_weights(self.network)
         self._seed, self._device, self._callback = seed, torch.device(device), callback
         self._bfloat16 = self.settings.mixed_precision and has_bfloat16(device)
         self.optimizer = StudentOptimizer(
@@ -118,14 +115,14 @@ class GPTImitation:
         if self.position.stage != stage or self.position.finished:
             self.position = Position(stage, steps=self.position.steps, updates=self.position.updates)
         position = self.position
-        # A later or resumed stage must not replay the episodes and batches of an earlier one.
-        rng = np.random.default_rng([self._seed, position.steps, position.updates])
+        # A later or resumed stage must not replay the episodes and batches of an earlier one, nor one rank another's.
+        rng = np.random.default_rng([self._seed, position.steps, position.updates, ranks.rank()])
         self._collector.restart(int(rng.integers(2**31)))
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(int(rng.integers(2**63)))
             while position.stage_updates < budget.updates:
                 if position.stage_updates * budget.rounds >= position.stage_rounds * budget.updates:
-                    self._collect(-(-budget.steps // budget.rounds), student_drives=stage == "correct")
+                    self._collect(-(-budget.steps // (budget.rounds * ranks.size())), student_drives=stage == "correct")
                 self._update(self._learning_rate(budget), rng)
                 self._callback(self)
         position.finished = True
@@ -133,15 +130,18 @@ class GPTImitation:
 
     def _collect(self, count: int, student_drives: bool) -> None:
         def after_step(environments: int) -> None:
-            self.position.steps += environments
+            self.position.steps += environments * ranks.size()
             self._callback(self)
 
         drive = self._autocast()(self._student.predict) if student_drives else None
         steps = self._collector.collect(count, drive, after_step)
         if not self.dataset:
-            for name, values in (("observation", steps.observations), ("action", steps.labels)):
-                std = values.std(axis=0, dtype=np.float64)
-                getattr(self.network, f"{name}_mean").copy_(torch.from_numpy(values.mean(axis=0, dtype=np.float64)))
+            data = {"observation": steps.observations, "action": steps.actions, self.network.output_name: steps.labels}
+            for name, values in data.items():
+                own = values.mean(axis=0, dtype=np.float64), values.var(axis=0, dtype=np.float64)
+                means, variances = np.stack(ranks.gather(own), axis=1)
+                std = np.sqrt(variances.mean(axis=0) + means.var(axis=0))
+                getattr(self.network, f"{name}_mean").copy_(torch.from_numpy(means.mean(axis=0)))
                 getattr(self.network, f"{name}_std").copy_(torch.from_numpy(np.where(std > 1e-6, std, 1)))
         self.dataset.append(steps)
         self.position.stage_rounds += 1
@@ -153,12 +153,15 @@ class GPTImitation:
 
     def _update(self, learning_rate: float, rng: np.random.Generator) -> None:
         settings, length = self.settings, self.settings.sequence_steps()
-        batch = sample_batch(self.dataset, -(-settings.batch_steps // length), length, settings.data_decay, rng)
+        batch = sample_batch(
+            self.dataset, -(-settings.batch_steps // (length * ranks.size())), length, settings.data_decay, rng
+        )
         *inputs, labels = (tensor.to(self._device) for tensor in batch)
         with self._autocast():
             loss = torch.nn.functional.mse_loss(self.network(*inputs), labels)
         self.optimizer.zero_grad()
         loss.backward()
+        ranks.average_gradients(self.network.parameters())
         gradient = torch.nn.utils.clip_grad_norm_(self.network.parameters(), settings.gradient_clip)
         if not (loss + gradient).isfinite():
             raise FloatingPointError(

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
 from tert_gym import robot
 from tert_gym.config import Options, check_choice, check_integer
 from tert_gym.observations import Observation
+from tert_zoo.policies.mlp import MAX_WIDTH
 from tert_zoo.policies.networks import NETWORKS
 
 # What a policy may ask of the environment. The ground, friction and mass are not its to choose.
@@ -46,13 +47,34 @@ class PolicyConfig:
         for name in self.env_options:
             check_choice("env_options key", name, POLICY_ENV_OPTIONS)
         Options.parse(self.env_options)
+        if self.command_range is not None:
+            Options(command=self.command_range)
         if not self.observation or self.indices == []:
             raise ValueError("the policy reads nothing; it needs at least one observation key or index")
+        for key, shape in self.shapes().items():
+            for size in (*shape, math.prod(shape)):
+                check_integer(f"the size of observation {key!r}", size, 1, MAX_WIDTH)
+        check_integer("the observation's size", total := sum(map(math.prod, self.shapes().values())), 1, MAX_WIDTH)
         for index in self.indices or ():
-            check_integer("an observation index", index, 0, sum(map(math.prod, self.shapes().values())) - 1)
+            check_integer("an observation index", index, 0, total - 1)
         bounds = self.bounds()
         if bounds.shape[:1] != (2,) or not (bounds[0] <= bounds[1]).all():
             raise ValueError(f"action_bounds must be [low, high], not {self.action_bounds!r}")
+
+    @property
+    def drives_a1(self) -> bool:
+        """Whether the policy is for our environments, and not for some other Gymnasium task."""
+        return "proprio" in self.observation and self.bounds().shape[1:] == (len(robot.JOINT_NAMES),)
+
+    def with_env_options(self, changes: Mapping[str, Any]) -> Self:
+        """The scores are dropped if anything changes, as they no longer hold."""
+        if changes and not self.drives_a1:
+            raise ValueError(f"this policy is not for the A1, so it takes no env_options such as {dict(changes)}")
+        options = self.env_options | {name: np.array(value).tolist() for name, value in changes.items()}
+        if options == self.env_options:
+            return self
+        bounds = None if "action_limit" in changes else self.action_bounds
+        return replace(self, env_options=options, action_bounds=bounds, scores={})
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """The shape of each key in one observation."""

@@ -6,7 +6,9 @@ import numpy as np
 import torch
 from torch import nn
 
+from tert_gym.config import check_choice
 from tert_gym.rolldrop_observations import SCALE, SLICES
+from tert_zoo.policies.base import Network
 from tert_zoo.policies.mlp import mlp
 
 _VELOCITY, _CONTACTS, _COMMAND = SLICES["linear_velocity"], SLICES["foot_contacts"], SLICES["command"]
@@ -65,7 +67,7 @@ def with_standing_flag(observation: torch.Tensor) -> torch.Tensor:
     return torch.cat([observation, _FLAG_SCALE * standing], dim=1)
 
 
-class RollDropNetwork(nn.Module):
+class RollDropNetwork(Network):
     """An ELU actor on the 196 values, which never sees the seven that a real A1 cannot measure."""
 
     def __init__(
@@ -79,6 +81,7 @@ class RollDropNetwork(nn.Module):
         super().__init__()
         if sum(inputs.values()) != len(SCALE):
             raise ValueError(f"a Roll-Drop network reads {len(SCALE)} values, not {dict(inputs)}")
+        check_choice("standing_flag", standing_flag, (False, True))
         self._standing_flag = standing_flag
         self.estimator = StateEstimator(estimator)
         self.layers = mlp([len(SCALE) + standing_flag, *hidden, outputs])

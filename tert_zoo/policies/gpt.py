@@ -12,12 +12,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tert_gym.config import check_choice, check_integer, check_number
+from tert_zoo.policies.base import Memory
+from tert_zoo.policies.sequence import SequenceNetwork
 
-Memory = dict[str, Tensor]
 Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 MODES = ("stream", "window")
-_INPUT_CLIP = 20.0  # standard deviations
 # Every rotary frequency makes whole turns in this many tokens, so the clock wraps and never loses precision.
 _PERIOD = 1024
 _OBSERVATION_TOKENS = slice(1, None, 2)
@@ -39,16 +39,12 @@ def steps_in_sight(mode: str, layers: int, context: int) -> int:
     return context if mode == "window" else layers * (context - 1) + 1
 
 
-class GPT(nn.Module):
+class GPT(SequenceNetwork):
     """`window` has learned positions, and recomputes the last `context` steps at each step, as published.
 
     `stream` has rotary positions. Each layer attends to the last `context` steps, whose keys and values it caches.
     """
 
-    observation_mean: Tensor
-    observation_std: Tensor
-    action_mean: Tensor
-    action_std: Tensor
     _turns: Tensor
 
     def __init__(
@@ -61,13 +57,11 @@ class GPT(nn.Module):
         heads: int,
         context: int,
         dropout: float,
+        targets: int | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(inputs, outputs, targets)
         check_gpt_sizes(mode, layers, width, heads, context, dropout)
         self.mode, self.context, self._heads, self._dropout = mode, context, heads, dropout
-        for name, size in (("observation", sum(inputs.values())), ("action", outputs)):
-            self.register_buffer(f"{name}_mean", torch.zeros(size))
-            self.register_buffer(f"{name}_std", torch.ones(size))
         self.embed_observation = nn.Linear(sum(inputs.values()), width)
         self.embed_action = nn.Linear(outputs, width)
         if mode == "window":
@@ -76,33 +70,25 @@ class GPT(nn.Module):
             self.register_buffer("_turns", _rotary_table(width // heads), persistent=False)
         self.blocks = nn.ModuleList(_Block(width, heads, last=index == layers - 1) for index in range(layers))
         self.norm = nn.LayerNorm(width)
-        self.head = nn.Linear(width, outputs)
+        self.head = nn.Linear(width, targets or outputs)
 
     def forward(self, observations: Tensor, previous_actions: Tensor, ages: Tensor) -> Tensor:
-        """The (n, steps, outputs) actions of whole sequences, which may hold several episodes.
-
-        Args:
-            observations: (n, steps, inputs), raw.
-            previous_actions: (n, steps, outputs), each taken just before that observation; ignored at age 0.
-            ages: (n, steps), how many steps of the same episode precede each step in its sequence.
-        """
         if self.mode == "window":
             check_integer("the steps in a window model's sequence", ages.shape[1], 1, self.context)
         return self._sequences(observations, previous_actions, ages, self._dropout if self.training else 0.0)
 
     def new_memory(self, count: int) -> Memory:
-        """What `step` remembers of `count` environments."""
         zeros = partial(torch.zeros, device=self.head.weight.device)
         if self.mode == "window":
             return {
                 "observations": zeros(count, self.context, len(self.observation_mean)),
                 "previous_actions": zeros(count, self.context, len(self.action_mean)),
             }
-        shape = (len(self.blocks), count, self._heads, 2 * self.context, self.head.in_features // self._heads)
-        return {"keys": zeros(shape), "values": zeros(shape), "clock": zeros((), dtype=torch.long)}
+        shape = (count, self._heads, 2 * self.context, self.head.in_features // self._heads)
+        caches = {f"{part}_{layer}": zeros(shape) for layer in range(len(self.blocks)) for part in ("keys", "values")}
+        return caches | {"clock": zeros((), dtype=torch.long)}
 
     def step(self, observation: Tensor, previous_action: Tensor, age: Tensor, memory: Memory) -> Tensor:
-        """The (n, outputs) actions of one step, `age` (n,) steps into each episode. Updates `memory` in place."""
         if self.mode == "stream":
             return self._stream_step(observation, previous_action, age, memory)
         for name, newest in (("observations", observation), ("previous_actions", previous_action)):
@@ -111,7 +97,32 @@ class GPT(nn.Module):
         ages = (age.clamp(max=self.context - 1)[:, None] - steps_back).clamp(min=0)
         return self._sequences(memory["observations"], memory["previous_actions"], ages, dropout=0.0)[:, -1]
 
-    def _sequences(self, observations: Tensor, previous_actions: Tensor, ages: Tensor, dropout: float) -> Tensor:
+    def attention(self, observations: Tensor, previous_actions: Tensor) -> Tensor:
+        """(n, layers, heads, context): how the last step of each sequence weighs the steps up to it, oldest first.
+
+        A step's weight is that of its observation and of the action that followed. Sequences lie within one
+        episode, and have `steps_in_sight` steps.
+        """
+        layers = []
+
+        def record(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+            scores = queries[:, :, -1:] @ keys.mT / math.sqrt(keys.shape[-1])
+            weights = scores.masked_fill(~mask[:, :, -1:], -math.inf).softmax(dim=-1)[:, :, 0, 1 - 2 * self.context :]
+            layers.append(functional.pad(weights, (0, 1)).unflatten(2, (self.context, 2)).sum(dim=3))
+            return _attend(queries, keys, values, mask)
+
+        ages = torch.arange(observations.shape[1], device=observations.device).expand(len(observations), -1)
+        self._sequences(observations, previous_actions, ages, 0.0, record)
+        return torch.stack(layers, dim=1)
+
+    def _sequences(
+        self,
+        observations: Tensor,
+        previous_actions: Tensor,
+        ages: Tensor,
+        dropout: float,
+        attention: Callable[..., Tensor] | None = None,
+    ) -> Tensor:
         tokens = self._embed(observations, previous_actions)
         index = torch.arange(tokens.shape[1], device=tokens.device)
         turns = None
@@ -120,7 +131,7 @@ class GPT(nn.Module):
         else:
             turns = self._turns[index % _PERIOD]
         mask = self._visible(index[:, None] - index, ages)
-        attend = partial(_attend, mask=mask)
+        attend = partial(attention or _attend, mask=mask)
         for block in self.blocks:
             tokens = block(tokens, turns, attend, dropout)
         return self._read(tokens)
@@ -134,8 +145,8 @@ class GPT(nn.Module):
         mask = self._visible(behind, age[:, None])
 
         def attend(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-            all_keys = memory["keys"][layer].index_copy_(2, slots, keys)
-            all_values = memory["values"][layer].index_copy_(2, slots, values)
+            all_keys = memory[f"keys_{layer}"].index_copy_(2, slots, keys)
+            all_values = memory[f"values_{layer}"].index_copy_(2, slots, values)
             return _attend(queries, all_keys, all_values, mask)
 
         tokens, turns = self._embed(observation[:, None], previous_action[:, None]), self._turns[now % _PERIOD]
@@ -151,15 +162,12 @@ class GPT(nn.Module):
 
     def _embed(self, observations: Tensor, previous_actions: Tensor) -> Tensor:
         with torch.autocast(observations.device.type, enabled=False):
-            observations = ((observations - self.observation_mean) / self.observation_std).clamp(
-                -_INPUT_CLIP, _INPUT_CLIP
-            )
-            actions = ((previous_actions - self.action_mean) / self.action_std).clamp(-_INPUT_CLIP, _INPUT_CLIP)
+            observations, actions = self._normalise(observations, previous_actions)
             return torch.stack([self.embed_action(actions), self.embed_observation(observations)], dim=2).flatten(1, 2)
 
     def _read(self, tokens: Tensor) -> Tensor:
         with torch.autocast(tokens.device.type, enabled=False):
-            return self.action_mean + self.action_std * self.head(self.norm(tokens))
+            return self._denormalise(self.head(self.norm(tokens)))
 
 
 class _Block(nn.Module):

@@ -6,19 +6,31 @@ from itertools import pairwise
 import torch
 from torch import nn
 
-from tert_gym.config import check_choice, check_number
+from tert_gym.config import check_choice, check_integer, check_number
+from tert_zoo.policies.base import Network
 
-ACTIVATIONS: dict[str, type[nn.Module]] = {"elu": nn.ELU, "tanh": nn.Tanh, "relu": nn.ReLU, "leaky-relu": nn.LeakyReLU}
+ACTIVATIONS: dict[str, type[nn.Module]] = {
+    "elu": nn.ELU,
+    "tanh": nn.Tanh,
+    "relu": nn.ReLU,
+    "leaky-relu": nn.LeakyReLU,
+    "selu": nn.SELU,
+    "sigmoid": nn.Sigmoid,
+}
+MAX_WIDTH = 1_000_000
 
 
 def mlp(widths: Sequence[int], activation: str = "elu") -> nn.Sequential:
     """Linear layers with the activation between them."""
     check_choice("activation", activation, ACTIVATIONS)
+    check_integer("the number of layers", len(widths) - 1, 1, 64)
+    for width in widths:
+        check_integer("a layer's width", width, 1, MAX_WIDTH)
     layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), ACTIVATIONS[activation]())]
     return nn.Sequential(*layers[:-1])
 
 
-class MlpNetwork(nn.Module):
+class MlpNetwork(Network):
     """What legged_gym and Stable-Baselines3 train. With `input_clip` it normalises as `VecNormalize` does."""
 
     centre: torch.Tensor
@@ -41,7 +53,10 @@ class MlpNetwork(nn.Module):
             self.register_buffer("centre", torch.zeros(size))
             self.register_buffer("gain", torch.ones(size))
 
+    def features(self, observation: torch.Tensor) -> torch.Tensor:
+        if self._input_clip is None:
+            return observation
+        return ((observation - self.centre) * self.gain).clamp(-self._input_clip, self._input_clip)
+
     def forward(self, observation: torch.Tensor) -> torch.Tensor:
-        if self._input_clip is not None:
-            observation = ((observation - self.centre) * self.gain).clamp(-self._input_clip, self._input_clip)
-        return self.layers(observation)
+        return self.layers(self.features(observation))

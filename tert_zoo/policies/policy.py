@@ -1,26 +1,20 @@
-"""A policy, and its folder on disk: config.json and model.safetensors."""
+"""A policy: a network, its description, and `predict`."""
 
 import copy
 import os
 import uuid
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import safetensors.torch
 import torch
 from torch import nn
 
-from tert_zoo.files import json_bytes, read_json_object, write_atomically
 from tert_zoo.policies.config import PolicyConfig
-from tert_zoo.policies.gpt import GPT
+from tert_zoo.policies.folder import check_weights, read_config, read_weights, write_folder
 from tert_zoo.policies.history import History, check_starts, check_state
 from tert_zoo.policies.networks import NETWORKS
-
-FORMAT_VERSION = 1
-CONFIG_FILE, WEIGHTS_FILE = "config.json", "model.safetensors"
 
 
 class Policy(nn.Module):
@@ -42,6 +36,8 @@ class Policy(nn.Module):
     def with_weights(cls, config: PolicyConfig, weights: Mapping[str, torch.Tensor]) -> Self:
         """A new policy on the CPU, holding a copy of exactly these weights."""
         with torch.random.fork_rng(devices=[]):
+            with torch.device("meta"):  # compares names and sizes without allocating what the config asks for
+                cls(config).load_state_dict({name: w.detach() for name, w in weights.items()}, assign=True)
             policy = cls(config)
         policy.load_state_dict(weights)
         return policy.eval()
@@ -65,16 +61,11 @@ class Policy(nn.Module):
         values = self.config.read(observation)
         inputs = torch.atleast_2d(torch.from_numpy(values)).to(self._bounds.device)
         check_state(state, self._identity, len(inputs))
+        starts = torch.from_numpy(check_starts(episode_start, len(inputs))).to(inputs.device)
         with torch.inference_mode():
-            if isinstance(self.network, GPT):
-                starts = torch.from_numpy(check_starts(episode_start, len(inputs))).to(inputs.device)
-                state = state or self._new_history(self.network, len(inputs))
-                ages = state.ages.masked_fill(starts, 0)
-                action = self.network.step(inputs, state.previous_action, ages, state.memory)
-                action = self._explore_and_clip(action, deterministic)
-                state.ages, state.previous_action = ages + 1, action.clone()
-            else:
-                action = self._explore_and_clip(self.network(inputs), deterministic)
+            if self.network.remembers:
+                state = state or self.new_history(len(inputs))
+            action = self.act(inputs, starts, state, deterministic)
         return action.reshape(values.shape[:-1] + self._action_shape).cpu().numpy(), state
 
     def save(self, folder: str | os.PathLike[str], half: bool = False) -> None:
@@ -82,44 +73,37 @@ class Policy(nn.Module):
 
         `half` rounds the weight matrices to half precision, which halves the file. They load as float32.
         """
-        folder = Path(folder).expanduser()
-        if (folder / CONFIG_FILE).exists() and "format_version" not in read_json_object(folder / CONFIG_FILE):
-            raise FileExistsError(f"{folder / CONFIG_FILE} is not a policy's; save into another folder")
-        config = json_bytes({"format_version": FORMAT_VERSION, **asdict(self.config)})
         weights = {name: w.half() if half and w.ndim > 1 else w for name, w in self.state_dict().items()}
-        folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(folder / WEIGHTS_FILE, safetensors.torch.save(weights))
-        write_atomically(folder / CONFIG_FILE, config)
+        write_folder(Path(folder).expanduser(), self.config, weights)
 
     @classmethod
     def from_folder(cls, folder: Path) -> Self:
-        for name in (CONFIG_FILE, WEIGHTS_FILE):
-            if not (folder / name).is_file():
-                inner = [path for path in (folder / "policy", folder / "tert/policy") if path.is_dir()]
-                hint = f"; try {inner[0]}" if inner else ""
-                raise FileNotFoundError(f"{folder} is not a policy folder: it has no {name}{hint}")
-        values = read_json_object(folder / CONFIG_FILE)
-        if (version := values.pop("format_version", None)) != FORMAT_VERSION:
-            raise ValueError(
-                f"{folder / CONFIG_FILE} has format_version {version!r}, and this tert-zoo reads {FORMAT_VERSION}; "
-                "a higher one needs a newer tert-zoo"
-            )
+        config, weights = read_config(folder), read_weights(folder)
         try:
-            config = PolicyConfig(**values)
-            weights = safetensors.torch.load_file(folder / WEIGHTS_FILE)
-            with torch.device("meta"):  # compares names and sizes without allocating what the config asks for
-                cls(config).load_state_dict(weights, assign=True)
-        except (TypeError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
+            check_weights(weights)
+            return cls.with_weights(config, weights)
+        except (TypeError, ValueError, RuntimeError) as error:
             raise ValueError(f"cannot load the policy in {folder}: {' '.join(str(error).split())}") from None
-        return cls.with_weights(config, weights)
 
-    def _new_history(self, network: GPT, count: int) -> History:
+    def new_history(self, count: int) -> History:
         ages = torch.zeros(count, dtype=torch.long, device=self._bounds.device)
         return History(
-            self._identity, ages, self._bounds.new_zeros(count, self._bounds.shape[1]), network.new_memory(count)
+            self._identity, ages, self._bounds.new_zeros(count, self._bounds.shape[1]), self.network.new_memory(count)
         )
+
+    def act(
+        self, inputs: torch.Tensor, starts: torch.Tensor, history: History | None, deterministic: bool
+    ) -> torch.Tensor:
+        """`predict` on tensors: (n, inputs) to (n, actions). `history` is None if the network has no memory."""
+        if history is None:
+            return self._explore_and_clip(self.network(inputs), deterministic)
+        ages = history.ages.masked_fill(starts, 0)
+        action = self.network.step(inputs, history.previous_action, ages, history.memory)
+        action = self._explore_and_clip(action, deterministic)
+        history.ages, history.previous_action = ages + 1, action.clone()
+        return action
 
     def _explore_and_clip(self, action: torch.Tensor, deterministic: bool) -> torch.Tensor:
         if self.log_std is not None and not deterministic:
             action = action + self.log_std.exp() * torch.randn_like(action)
-        return action.clamp(*self._bounds)
+        return action.clamp(self._bounds[0], self._bounds[1])

@@ -1,25 +1,23 @@
 """The Roll-Drop study: which policies it trains, and the result file that each leaves."""
 
 import math
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import joblib
 import numpy as np
 
 from tert_gym.config import check_integer, check_number
 from tert_zoo.evaluation import MAX_EPISODES
-from tert_zoo.files import json_bytes, read_json_object, write_atomically
+from tert_zoo.files import read_json_object
 from tert_zoo.robustness import NOISE_LEVELS, NOISE_RUNS, TRACKING_RUNS, gain_test, noise_test, tracking_test
+from tert_zoo.study.jobs import Groups, Job, Progress, Result, read_groups, run_jobs
 from tert_zoo.threads import single_torch_thread
 from tert_zoo.train.rolldrop import CURVES_FILE, train_rolldrop
 from tert_zoo.train.rolldrop_recipes import ROLLDROP_RECIPES, VARIANTS, RollDropRecipe
 from tert_zoo.train.run import Run
-from tert_zoo.train.settings import describe_changes, override, to_values
-
-Result = dict[str, Any]
+from tert_zoo.train.settings import override
 
 # Trained with one seed: the higher probabilities of Figure 3a, and the gain mismatch of section 6.5.
 SIDE_GROUPS: dict[str, dict[str, float]] = {
@@ -45,31 +43,22 @@ class RollDropStudy:
         for name in ("noise_runs", "tracking_runs"):
             check_integer(name, getattr(self, name), 1, MAX_EPISODES)
 
-    def jobs(self) -> list["Job"]:
-        """Each uses one core, so that its result does not depend on how many run at once."""
+    def jobs(self) -> list["RollDropJob"]:
         plan = [(group, changes, 0) for group, changes in (VARIANTS | SIDE_GROUPS).items()]
         plan += [(group, changes, seed) for seed in range(1, self.seeds) for group, changes in VARIANTS.items()]
         tests = self.noise_levels, self.noise_runs, self.tracking_runs
         return [
-            Job(group, seed, override(self.recipe, changes | {"env.threads": 1}), *tests)
+            RollDropJob(group, seed, override(self.recipe, changes | {"env.threads": 1}), *tests)
             for group, changes, seed in plan
         ]
 
 
 @dataclass(frozen=True)
-class Job:
-    """All that decides one result."""
-
-    group: str
-    seed: int
+class RollDropJob(Job):
     recipe: RollDropRecipe
     noise_levels: tuple[float, ...]
     noise_runs: int
     tracking_runs: int
-
-    @property
-    def name(self) -> str:
-        return f"{self.group}-{self.seed}"
 
 
 def run_study(
@@ -77,35 +66,14 @@ def run_study(
     folder: Path,
     results: Path,
     workers: int | None = None,
-    progress: Callable[[float, str], None] = lambda done, note: None,
-) -> dict[str, list[Result]]:
-    """Train and test what `results` lacks, continuing any runs in `folder`. Returns each group's results by seed."""
-    if workers is not None:
-        check_integer("workers", workers, 1, 1024)
-    jobs = study.jobs()
-    missing = [job for job in jobs if _read_result(job, results) is None]
-    results.mkdir(parents=True, exist_ok=True)
-    progress(1 - len(missing) / len(jobs), f"{len(missing)} of {len(jobs)} policies to train and test")
-    if missing:
-        parallel = joblib.Parallel(workers or joblib.cpu_count(), return_as="generator_unordered", batch_size=1)
-        for count, name in enumerate(parallel(joblib.delayed(_run_job)(job, folder, results) for job in missing), 1):
-            progress(1 - (len(missing) - count) / len(jobs), f"finished {name}")
-    groups: dict[str, list[Result]] = {}
-    for job in jobs:
-        groups.setdefault(job.group, []).append(read_json_object(results / f"{job.name}.json"))
-    return groups
+    progress: Progress = lambda done, note: None,
+) -> Groups:
+    """Train and test what `results` lacks, continuing any runs in `folder`."""
+    run_jobs([study.jobs()], partial(_run_job, folder=folder), results, workers, progress)
+    return read_groups(study.jobs(), results)
 
 
-def _read_result(job: Job, results: Path) -> Result | None:
-    if not (path := results / f"{job.name}.json").exists():
-        return None
-    result = read_json_object(path)
-    if changes := describe_changes(result.get("settings", {}), to_values(job)):
-        raise ValueError(f"{path} was made with other settings ({changes}); choose another folder, or delete it")
-    return result
-
-
-def _run_job(job: Job, folder: Path, results: Path) -> str:
+def _run_job(job: RollDropJob, folder: Path) -> Result:
     run = Run(folder / job.name, "rolldrop")
     with single_torch_thread():
         policy = train_rolldrop(job.recipe, run.folder, job.seed, resume=run.exists())
@@ -116,13 +84,10 @@ def _run_job(job: Job, folder: Path, results: Path) -> str:
     if job.group in VARIANTS:
         scores["noise"] = noise_test(policy, job.noise_levels, job.noise_runs, threads=1)
     curves = read_json_object(run.folder / CURVES_FILE)
-    result = {
-        "settings": to_values(job),
+    return {
         "curves": {name: _thinned(curves[name]) for name in ("steps", "reward", "std")},
         **{test: [asdict(row) for row in rows] for test, rows in scores.items()},
     }
-    write_atomically(results / f"{job.name}.json", json_bytes(result))
-    return job.name
 
 
 def _thinned(values: list[float]) -> list[float]:

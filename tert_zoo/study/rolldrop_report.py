@@ -1,20 +1,16 @@
 """The Roll-Drop study's plots and tables, from its result files."""
 
-import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tert_zoo.files import write_atomically
 from tert_zoo.robustness import NOISE_LEVELS
-from tert_zoo.study.rolldrop import Result
+from tert_zoo.study.jobs import Groups, Result
+from tert_zoo.study.report import COLOURS, Table, describe_seeds, new_axes, save_plot, spread
 from tert_zoo.train.rolldrop_recipes import VARIANTS
-
-Groups = Mapping[str, Sequence[Result]]
-Table = list[list[str]]  # the first row holds the headers
 
 _LABELS = {
     "roll-drop": "Roll-Drop",
@@ -23,7 +19,6 @@ _LABELS = {
     "train-drop": "Dropout in training",
     "both": "Both dropouts",
 }
-_COLOURS = ("#0072b2", "#000000", "#009e73", "#e69f00", "#cc79a7")
 _SUCCESS_BAR = 0.8  # the paper's
 _TABLE_NOISE = (0, 0.25, 0.6, 1.0)
 
@@ -34,9 +29,7 @@ def write_plots(groups: Groups, folder: Path) -> None:
         "return": _return_plot(groups),
         "std": _std_plot(groups),
     }.items():
-        image = io.BytesIO()
-        figure.savefig(image, format="png", dpi=110, metadata={"Software": None})
-        write_atomically(folder / f"{name}.png", image.getvalue())
+        save_plot(figure, folder / f"{name}.png")
 
 
 def tables(groups: Groups) -> list[Table]:
@@ -63,50 +56,43 @@ def _curve(results: Sequence[Result], name: str) -> np.ndarray:
     return np.array([result["curves"][name] for result in results])
 
 
-def _axes(title: str, x_label: str, y_label: str) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(7, 4), layout="constrained")
-    axes = figure.add_subplot(title=title, xlabel=x_label, ylabel=y_label)
-    axes.grid(alpha=0.25)
-    return figure, axes
-
-
-def _seeds(results: Sequence[Result]) -> str:
-    return "one seed" if len(results) == 1 else f"mean and range of {len(results)} seeds"
-
-
 def _band(axes: Axes, x: np.ndarray, by_seed: np.ndarray, label: str, colour: str) -> None:
     axes.plot(x, by_seed.mean(axis=0), color=colour, label=label)
     axes.fill_between(x, by_seed.min(axis=0), by_seed.max(axis=0), color=colour, alpha=0.13, linewidth=0)
 
 
 def _noise_plot(groups: Groups) -> Figure:
-    figure, axes = _axes(f"Success under noise ({_seeds(groups['none'])})", "Relative noise, %", "Success, %")
-    for name, colour in zip(VARIANTS, _COLOURS, strict=True):
+    figure, axes = new_axes(
+        f"Success under noise ({describe_seeds(groups['none'])})", "Relative noise, %", "Success, %"
+    )
+    for name, colour in zip(VARIANTS, COLOURS, strict=True):
         levels, success = (100 * _column(groups[name], "noise", key) for key in ("noise", "success"))
         _band(axes, levels[0], success, _LABELS[name], colour)
     axes.axvline(100 * NOISE_LEVELS[-1], color="grey", linestyle=":", label="End of the paper's range")
-    axes.plot(25, 100 * _SUCCESS_BAR, "*", color=_COLOURS[0], markersize=10, label="The paper's Roll-Drop")
+    axes.plot(25, 100 * _SUCCESS_BAR, "*", color=COLOURS[0], markersize=10, label="The paper's Roll-Drop")
     axes.set(ylim=(-2, 102))
     axes.legend()
     return figure
 
 
 def _return_plot(groups: Groups) -> Figure:
-    figure, axes = _axes(
-        f"Training return ({_seeds(groups['none'])})", "Million steps", "Return per 4 s, penalties in full"
+    figure, axes = new_axes(
+        f"Training return ({describe_seeds(groups['none'])})", "Million steps", "Return per 4 s, penalties in full"
     )
-    for name, colour in zip(VARIANTS, _COLOURS, strict=True):
+    for name, colour in zip(VARIANTS, COLOURS, strict=True):
         _band(axes, _curve(groups[name], "steps")[0] / 1e6, _returns(groups[name]), _LABELS[name], colour)
     axes.legend()
     return figure
 
 
 def _std_plot(groups: Groups) -> Figure:
-    figure, axes = _axes("Learned standard deviation, by rollout dropout", "Million steps", "Mean over the 12 actions")
+    figure, axes = new_axes(
+        "Learned standard deviation, by rollout dropout", "Million steps", "Mean over the 12 actions"
+    )
     names = ["none", "roll-drop", *(name for name in groups if name.startswith("roll-drop-p"))]
     for name, colour in zip(names, ("#000000", "#0072b2", "#e69f00", "#d55e00"), strict=True):
         results = groups[name]
-        label = f"p = {results[0]['settings']['recipe']['roll_drop']:g} ({_seeds(results)})"
+        label = f"p = {results[0]['settings']['recipe']['roll_drop']:g} ({describe_seeds(results)})"
         _band(axes, _curve(results, "steps")[0] / 1e6, _curve(results, "std"), label, colour)
     axes.legend()
     return figure
@@ -117,11 +103,6 @@ def _returns(results: Sequence[Result]) -> np.ndarray:
     return 200 * _curve(results, "reward")
 
 
-def _spread(by_seed: np.ndarray, spec: str) -> str:
-    mean = format(by_seed.mean(), spec)
-    return mean if len(by_seed) == 1 else f"{mean} ({by_seed.min():{spec}}–{by_seed.max():{spec}})"
-
-
 def _noise_table(groups: Groups) -> Table:
     levels = _column(groups["none"], "noise", "noise")[0].tolist()
     shown = [level for level in _TABLE_NOISE if level in levels]
@@ -130,7 +111,7 @@ def _noise_table(groups: Groups) -> Table:
         success = _column(groups[name], "noise", "success")
         columns = [success[:, levels.index(level)] for level in shown]
         columns.append(np.array([tolerated_noise(levels, row) for row in success]))
-        table.append([_LABELS[name], *(_spread(100 * column, ".0f") for column in columns)])
+        table.append([_LABELS[name], *(spread(100 * column, ".0f") for column in columns)])
     return table
 
 
@@ -139,10 +120,10 @@ def _walking_table(groups: Groups) -> Table:
     for name, results in groups.items():
         errors = [_column(results, "tracking", f"{axis}_error") for axis in ("forward", "sideways", "yaw")]
         cells = [
-            _spread(_returns(results)[:, -1], ".1f"),
-            _spread(_curve(results, "std")[:, -1], ".2f"),
-            _spread(np.hstack(errors).max(axis=1), ".2f"),
-            _spread(100 * _column(results, "tracking", "falls").mean(axis=1), ".0f"),
+            spread(_returns(results)[:, -1], ".1f"),
+            spread(_curve(results, "std")[:, -1], ".2f"),
+            spread(np.hstack(errors).max(axis=1), ".2f"),
+            spread(100 * _column(results, "tracking", "falls").mean(axis=1), ".0f"),
         ]
         table.append([_LABELS.get(name, name), *cells])
     return table
@@ -160,6 +141,6 @@ def _gain_table(groups: Groups) -> Table:
     for name in ("roll-drop", "none"):
         results = groups[f"{name}-kp20"]
         for row, kp in enumerate(_column(results, "gains", "kp")[0]):
-            cells = [_spread(_column(results, "gains", key)[:, row], spec) for key, spec in figures.values()]
+            cells = [spread(_column(results, "gains", key)[:, row], spec) for key, spec in figures.values()]
             table.append([_LABELS[name], f"{kp:g}", *cells])
     return table

@@ -10,8 +10,8 @@ from tert_zoo.train.run import Report, Run
 from tert_zoo.train.settings import to_values
 from tert_zoo.train.student import train_student
 from tert_zoo.train.student_recipes import STUDENT_RECIPES, StudentRecipe
-from tert_zoo.train.teacher import train_teacher
 from tert_zoo.train.teacher_recipes import TEACHER_RECIPES, TeacherRecipe
+from tert_zoo.train.terrain_ppo import train_ppo
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def train_all(
         run.create(settings)
     first, second = (Run(run.folder / kind, kind) for kind in ("teacher", "tert"))
     with run.locked():
-        teacher = train_teacher(
+        teacher = train_ppo(
             recipe.teacher, first.folder, seed, device, first.exists(), checkpoint_seconds, report_teacher
         )
         return train_student(

@@ -14,6 +14,7 @@ from torch import nn
 
 from tert_gym.config import check_integer
 from tert_gym.rolldrop_observations import SCALE
+from tert_zoo import ranks
 from tert_zoo.devices import check_device
 from tert_zoo.files import json_bytes, write_atomically
 from tert_zoo.policies import Policy, PolicyConfig
@@ -62,7 +63,7 @@ def _make_ppo(recipe: RollDropRecipe, env: EstimatingEnv, seed: int, device: str
         RollDropPolicy,
         env,
         n_steps=recipe.rollout_steps,
-        batch_size=recipe.robots * recipe.rollout_steps // recipe.minibatches,
+        batch_size=env.num_envs * recipe.rollout_steps // recipe.minibatches,
         n_epochs=recipe.epochs,
         gamma=recipe.gamma,
         gae_lambda=recipe.gae_lambda,
@@ -111,13 +112,15 @@ class _Trainer(PpoTrainer):
         super().__init__(ppo, recipe.steps, seed, run, checkpoint_seconds, report)
         self._recipe, self._env, self._estimator = recipe, env, estimator
         self._estimator_optimizer = torch.optim.Adam(estimator.parameters(), fused=True)
+        ranks.copy_leaders_weights(estimator)
+        ranks.average_before_each_step(self._estimator_optimizer)
         self._networks = nn.ModuleDict({"policy": ppo.policy, "estimator": estimator})
         self._curves: dict[str, list[float]] = {}
         self._rate_share = 1.0
         ppo.lr_schedule = lambda remaining: recipe.learning_rate * self._rate_share
 
     def _on_training_start(self) -> None:
-        self._env.task.experience[:] = self._ppo.num_timesteps // self._recipe.robots
+        self._env.task.experience[:] = self.steps_done // self._recipe.robots
 
     def _move_schedules(self, run_share: float) -> None:
         self._rate_share = 1 + run_share * (self._recipe.last_rate_share - 1)
@@ -126,16 +129,17 @@ class _Trainer(PpoTrainer):
     def _finish_rollout(self) -> dict[str, float]:
         observations, figures = self._env.take_rollout()
         self._fit_estimator(torch.from_numpy(observations).to(self._ppo.device))
+        figures = ranks.mean_figures(figures)
         figures["std"] = self._ppo.policy.log_std.exp().mean().item()
         for name, value in figures.items():
             self.logger.record(f"rollout/{name}", value)
-        for name, value in ({"steps": self._ppo.num_timesteps} | figures).items():
+        for name, value in ({"steps": self.steps_done} | figures).items():
             self._curves.setdefault(name, []).append(round(value, 5))
         return figures
 
     def _fit_estimator(self, observations: torch.Tensor) -> None:
         for _ in range(self._recipe.estimator_epochs):
-            for rows in torch.randperm(len(observations)).split(self._recipe.estimator_batch):
+            for rows in torch.randperm(len(observations)).split(-(-self._recipe.estimator_batch // ranks.size())):
                 self._estimator_optimizer.zero_grad()
                 self._estimator.loss(observations[rows]).backward()
                 self._estimator_optimizer.step()
@@ -147,10 +151,10 @@ class _Trainer(PpoTrainer):
         return progress
 
     def _save_checkpoint(self) -> None:
-        progress = {"steps": self._ppo.num_timesteps, "curves": self._curves}
+        progress = {"steps": self.steps_done, "curves": self._curves}
         optimizer = self._ppo.policy.optimizer
         self._run.save_checkpoint(self._networks, optimizer, progress, estimator=self._estimator_optimizer)
-        write_atomically(self._run.folder / CURVES_FILE, json_bytes(self._curves))
+        ranks.on_leader(write_atomically)(self._run.folder / CURVES_FILE, json_bytes(self._curves))
 
     def _zoo_policy(self) -> Policy:
         recipe, options = self._recipe, self._env.task_options
@@ -166,7 +170,7 @@ class _Trainer(PpoTrainer):
             command_range=options.command_ranges().tolist(),
             recipe=to_values(recipe),
             seed=self._seed,
-            steps=self._ppo.num_timesteps,
+            steps=self.steps_done,
         )
         weights = actor_weights(self._ppo.policy) | self._estimator.state_dict(prefix="network.estimator.")
         return Policy.with_weights(config, weights)

@@ -7,6 +7,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from tert_gym.rolldrop_rewards import GAINS, PENALTIES
 from tert_gym.task import StepResult, Task
+from tert_zoo import ranks
 from tert_zoo.policies.estimator import StateEstimator, estimation_errors
 from tert_zoo.train.rolldrop_recipes import RollDropRecipe
 from tert_zoo.train.rolldrop_shaping import Shaper
@@ -17,9 +18,9 @@ class EstimatingEnv(A1VecEnv):
     """Shows estimates in place of the true velocity and contacts, and keeps the true observations to learn from."""
 
     def __init__(self, recipe: RollDropRecipe, estimator: StateEstimator) -> None:
-        super().__init__(Task(recipe.robots, recipe.options(), recipe.episode_steps))
+        super().__init__(Task(ranks.own_robots(recipe.robots), recipe.options(), recipe.episode_steps))
         self._estimator, self._episode_steps = estimator, recipe.episode_steps
-        self._shaper = None if recipe.shaping is None else Shaper(recipe.shaping, recipe.robots)
+        self._shaper = None if recipe.shaping is None else Shaper(recipe.shaping, self.num_envs)
         self._true: list[np.ndarray] = []
         self._shown: list[np.ndarray] = []
         self._full_rewards: list[float] = []

@@ -1,8 +1,9 @@
 """A training run's folder: its settings, its one checkpoint, its logs and its latest policy."""
 
 import json
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,9 @@ import safetensors.torch
 from torch import nn
 from torch.optim import Optimizer
 
+from tert_zoo import ranks
 from tert_zoo.files import json_bytes, read_json_object, write_atomically
+from tert_zoo.policies import Policy
 from tert_zoo.train.settings import describe_changes
 
 # Hears of the environment steps so far, and of the latest figures.
@@ -19,7 +22,7 @@ Report = Callable[[int, dict[str, float]], None]
 
 
 class Run:
-    """`kind` is the `tert train` command that the folder belongs to."""
+    """`kind` is the `tert train` command that the folder belongs to. Of several ranks, only the first touches it."""
 
     def __init__(self, folder: Path, kind: str) -> None:
         self.folder, self.kind = folder, kind
@@ -27,10 +30,13 @@ class Run:
         self.checkpoint_file = folder / "checkpoint.safetensors"
         self.policy_folder = folder / "policy"
         self.log_folder = folder / "tensorboard"
+        self._saved_at = time.monotonic()
 
+    @ranks.on_leader
     def exists(self) -> bool:
         return self.settings_file.is_file()
 
+    @ranks.on_leader
     def check_start(self, settings: dict[str, Any], resume: bool) -> None:
         """A new run needs an unused folder, and a resumed one the recipe and seed that it began with."""
         if resume:
@@ -42,11 +48,13 @@ class Run:
         elif self.folder.exists() and (not self.folder.is_dir() or any(self.folder.iterdir())):
             raise FileExistsError(f"{self.folder} already exists; continue it with --resume, or choose another --out")
 
+    @ranks.on_leader
     def create(self, settings: dict[str, Any]) -> None:
         self.check_start(settings, resume=False)
         self.folder.mkdir(parents=True, exist_ok=True)
         write_atomically(self.settings_file, json_bytes({"kind": self.kind, **settings}))
 
+    @ranks.on_leader
     def settings(self) -> dict[str, Any]:
         if not self.exists():
             raise FileNotFoundError(f"there is no run to resume in {self.folder}; name its folder with --out")
@@ -59,13 +67,25 @@ class Run:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        try:
-            held = filelock.FileLock(self.folder / ".lock", blocking=False).acquire()
-        except filelock.Timeout:
-            raise FileExistsError(f"another process is training in {self.folder}; stop it first") from None
-        with held:
+        def lock() -> None:
+            try:
+                stack.enter_context(filelock.FileLock(self.folder / ".lock", blocking=False))
+            except filelock.Timeout:
+                raise FileExistsError(f"another process is training in {self.folder}; stop it first") from None
+
+        with ExitStack() as stack:
+            ranks.on_leader(lock)()
             yield
 
+    @ranks.on_leader
+    def checkpoint_is_due(self, seconds: float) -> bool:
+        return time.monotonic() - self._saved_at >= seconds
+
+    @ranks.on_leader
+    def save_policy(self, policy: Policy) -> None:
+        policy.save(self.policy_folder)
+
+    @ranks.on_leader
     def save_checkpoint(
         self, model: nn.Module, optimizer: Optimizer, progress: dict[str, Any], **more_optimizers: Optimizer
     ) -> None:
@@ -76,19 +96,18 @@ class Run:
             for index, moments in each.state_dict()["state"].items():
                 tensors |= {f"{part}.{index}.{name}": tensor for name, tensor in moments.items()}
         metadata = {"format_version": "1", "progress": json.dumps(progress)}
+        # On a GPU, a GRU's weights share one buffer, which safetensors refuses.
+        tensors = {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}
         write_atomically(self.checkpoint_file, safetensors.torch.save(tensors, metadata))
+        self._saved_at = time.monotonic()
 
     def load_checkpoint(
         self, model: nn.Module, optimizer: Optimizer, **more_optimizers: Optimizer
     ) -> dict[str, Any] | None:
         """Restore them, and return the progress saved with them; None if the run has no checkpoint yet."""
-        if not self.checkpoint_file.exists():
+        if (saved := self._read_checkpoint()) is None:
             return None
-        try:
-            with safetensors.safe_open(self.checkpoint_file, "pt") as file:
-                progress, tensors = json.loads(file.metadata()["progress"]), file.get_tensors()
-        except safetensors.SafetensorError as error:
-            raise ValueError(f"cannot read {self.checkpoint_file}: {error}") from None
+        progress, tensors = saved
         optimizers = {"optimizer": optimizer} | more_optimizers
         weights, states = {}, {part: each.state_dict() for part, each in optimizers.items()}
         for key, tensor in tensors.items():
@@ -97,8 +116,18 @@ class Run:
                 weights[name] = tensor
             else:
                 index, moment = name.split(".")
-                states[part]["state"].setdefault(int(index), {})[moment] = tensor.clone()
+                states[part]["state"].setdefault(int(index), {})[moment] = tensor
         model.load_state_dict(weights)
         for part, each in optimizers.items():
             each.load_state_dict(states[part])
         return progress
+
+    @ranks.on_leader
+    def _read_checkpoint(self) -> tuple[dict[str, Any], dict[str, Any]] | None:
+        if not self.checkpoint_file.exists():
+            return None
+        try:
+            with safetensors.safe_open(self.checkpoint_file, "pt") as file:
+                return json.loads(file.metadata()["progress"]), {k: t.clone() for k, t in file.get_tensors().items()}
+        except safetensors.SafetensorError as error:
+            raise ValueError(f"cannot read {self.checkpoint_file}: {error}") from None

@@ -1,15 +1,16 @@
 """Training the blind student in a run folder, with checkpoints and logs."""
 
 import shutil
-import time
 from contextlib import closing
 from dataclasses import asdict, replace
 from pathlib import Path
 
+import numpy as np
 import safetensors.numpy
 import torch
 from torch.utils.tensorboard import SummaryWriter
 
+from tert_zoo import ranks
 from tert_zoo.files import write_atomically
 from tert_zoo.imitation import GPTImitation
 from tert_zoo.imitation.dataset import Steps
@@ -33,11 +34,12 @@ def train_student(
     resume: bool = False,
     checkpoint_seconds: float = 30.0,
     report: Report = lambda steps, figures: None,
+    kind: str = "tert",
 ) -> Policy:
     """Train in a new run folder, or continue one, and return the policy. A resumed run has a copy of its teacher."""
-    run, settings = Run(Path(folder), "tert"), {"recipe": to_values(recipe), "seed": seed}
+    run, settings = Run(Path(folder), kind), {"recipe": to_values(recipe), "seed": seed}
     run.check_start(settings, resume)
-    if resume and (run.folder / "teacher/config.json").exists():
+    if resume:
         teacher = _kept_teacher(run, teacher)
     if teacher is None:
         raise ValueError("name the teacher with --teacher: a policy folder, or a name such as teacher-a1")
@@ -49,13 +51,16 @@ def train_student(
         if not resume:
             run.create(settings)
         with run.locked(), closing(keeper):
-            teacher.save(run.folder / "teacher")
+            ranks.on_leader(teacher.save)(run.folder / "teacher")
             keeper.restore(imitation)
             imitation.learn()
             return keeper.finish(imitation)
 
 
-def _kept_teacher(run: Run, given: Policy | None) -> Policy:
+@ranks.on_leader
+def _kept_teacher(run: Run, given: Policy | None) -> Policy | None:
+    if not (run.folder / "teacher/config.json").exists():
+        return given
     kept = load(run.folder / "teacher")
     if given is not None:
         weights = [torch.nn.utils.parameters_to_vector(policy.parameters()) for policy in (kept, given)]
@@ -71,10 +76,11 @@ class _Keeper:
         self._recipe, self._run, self._checkpoint_seconds, self._report = recipe, run, checkpoint_seconds, report
         self._data_folder = run.folder / "data"
         self._saved_rounds = self._seen_updates = 0
-        self._saved_at = time.monotonic()
+        self._log: SummaryWriter | None = None
 
     def restore(self, imitation: GPTImitation) -> None:
-        self._log = SummaryWriter(str(self._run.log_folder))
+        if ranks.rank() == 0:
+            self._log = SummaryWriter(str(self._run.log_folder))
         if progress := self._run.load_checkpoint(imitation.network, imitation.optimizer):
             self._saved_rounds = progress.pop("rounds")
             imitation.position = Position(**progress)
@@ -85,10 +91,10 @@ class _Keeper:
         position, figures = imitation.position, imitation.figures()
         if position.updates > self._seen_updates:  # and so not in the middle of a collection
             self._seen_updates = position.updates
-            if position.stage_updates % _UPDATES_PER_LOG == 1:
+            if self._log is not None and position.stage_updates % _UPDATES_PER_LOG == 1:
                 for name, value in (figures | {"steps": position.steps}).items():
                     self._log.add_scalar(f"{position.stage}/{name}", value, position.updates)
-            if time.monotonic() - self._saved_at >= self._checkpoint_seconds:
+            if self._run.checkpoint_is_due(self._checkpoint_seconds):
                 self._save(imitation)
         self._report(position.steps, figures | {"updates": position.updates})
 
@@ -96,31 +102,43 @@ class _Keeper:
         """Save for the last time, and drop the data, which only resuming needs."""
         imitation.dataset.clear()
         policy = self._save(imitation)
-        shutil.rmtree(self._data_folder, ignore_errors=True)
+        ranks.on_leader(shutil.rmtree)(self._data_folder, ignore_errors=True)
         return policy
 
     def close(self) -> None:
-        if hasattr(self, "_log"):
+        if self._log is not None:
             self._log.close()
 
     def _save(self, imitation: GPTImitation) -> Policy:
-        self._data_folder.mkdir(exist_ok=True)
         for index in range(self._saved_rounds, len(imitation.dataset)):
-            write_atomically(self._round_file(index), safetensors.numpy.save(imitation.dataset[index]._asdict()))
+            self._write_round(index, ranks.gather_on_leader(imitation.dataset[index]))
         self._saved_rounds = len(imitation.dataset)
         progress = asdict(imitation.position) | {"rounds": self._saved_rounds}
         self._run.save_checkpoint(imitation.network, imitation.optimizer, progress)
         policy = imitation.policy
         policy.config = replace(policy.config, recipe=to_values(self._recipe))
-        policy.save(self._run.policy_folder)
-        self._saved_at = time.monotonic()
+        self._run.save_policy(policy)
         return policy
 
+    @ranks.on_leader
+    def _write_round(self, index: int, shares: list[Steps]) -> None:
+        self._data_folder.mkdir(exist_ok=True)
+        whole = shares[0] if len(shares) == 1 else Steps(*map(np.concatenate, zip(*shares, strict=True)))
+        write_atomically(self._round_file(index), safetensors.numpy.save(whole._asdict()))
+
     def _read_round(self, index: int) -> Steps:
-        try:
-            return Steps(**safetensors.numpy.load_file(self._round_file(index)))
-        except (OSError, safetensors.SafetensorError) as error:
-            raise ValueError(f"cannot resume without {self._round_file(index)}: {error}") from None
+        """This rank's share. The ranks divide the robots equally, so each share begins with one robot's first step."""
+        shares: list[Steps] = []
+
+        def read(count: int) -> None:
+            try:
+                whole = Steps(**safetensors.numpy.load_file(self._round_file(index)))
+            except (OSError, safetensors.SafetensorError) as error:
+                raise ValueError(f"cannot resume without {self._round_file(index)}: {error}") from None
+            shares.extend(map(Steps._make, zip(*(np.split(array, count) for array in whole), strict=True)))
+
+        ranks.on_leader(read)(ranks.size())
+        return ranks.scatter(shares)
 
     def _round_file(self, index: int) -> Path:
         return self._data_folder / f"round-{index:04d}.safetensors"

@@ -9,6 +9,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 from tert_gym.config import Options
 from tert_gym.observations import Observation, add_noise
 from tert_gym.task import StepResult, Task
+from tert_zoo import ranks
 from tert_zoo.policies import Policy
 from tert_zoo.train.student_recipes import StudentRecipe
 from tert_zoo.vec_env import A1VecEnv
@@ -25,8 +26,8 @@ class StudentEnv(A1VecEnv):
         low, high = options.command_ranges().T
         if (low > 0).any() or (high < 0).any():  # this teacher has never stood still
             options = replace(options, stand_probability=0.0)
-        super().__init__(Task(recipe.robots, options, recipe.episode_steps))
-        self._noisy = round(recipe.noisy_share * recipe.robots)
+        super().__init__(Task(ranks.own_robots(recipe.robots), options, recipe.episode_steps))
+        self._noisy = round(recipe.noisy_share * self.num_envs)
 
     def reset(self) -> Observation:
         self._noise_rng = np.random.default_rng(self._seeds[0])

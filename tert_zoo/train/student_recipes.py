@@ -6,6 +6,7 @@ from typing import Any
 
 from tert_gym.config import Options, check_integer, check_number
 from tert_zoo.imitation import ImitationSettings
+from tert_zoo.imitation.settings import Budget
 
 
 @dataclass(frozen=True)
@@ -79,8 +80,8 @@ _ZOO_WINDOW = replace(
 _PAPER = StudentRecipe(
     mode="window",
     heads=1,
-    pretrain_steps=2048 * 1000,
-    pretrain_updates=100_000,
+    pretrain_steps=10 * 2048 * 1000,
+    pretrain_updates=200_000,
     correct_steps=10 * 2048 * 1000,
     correct_updates=200_000,
     correct_rounds=10,
@@ -99,4 +100,26 @@ _PAPER = StudentRecipe(
     },
 )
 
-STUDENT_RECIPES = {"quick": _QUICK, "zoo": _ZOO, "zoo-window": _ZOO_WINDOW, "paper": _PAPER}
+# The budget of every student in the comparison with the paper.
+_STUDY = replace(_QUICK, correct_steps=512_000, correct_updates=1000, correct_rounds=15)
+
+STUDENT_RECIPES = {"quick": _QUICK, "zoo": _ZOO, "zoo-window": _ZOO_WINDOW, "study": _STUDY, "paper": _PAPER}
+
+
+def in_one_stage(recipe: StudentRecipe, stage: str) -> StudentRecipe:
+    """The recipe with the whole budget of both stages given to "pretrain" or to "correct"."""
+    changes: dict[str, Any] = {}
+    for part in Budget._fields:
+        total = getattr(recipe, f"pretrain_{part}") + getattr(recipe, f"correct_{part}")
+        changes |= {f"pretrain_{part}": 0, f"correct_{part}": 0, f"{stage}_{part}": total}
+    if stage == "pretrain":  # the teacher's data does not change from round to round
+        changes["pretrain_rounds"] = 1
+    return replace(recipe, **changes)
+
+
+def as_rma(recipe: StudentRecipe, width: int = 128) -> StudentRecipe:
+    """RMA estimates the teacher's latent from 50 steps, and learns on its own trajectories alone."""
+    return replace(in_one_stage(recipe, "correct"), network="tcn", target="latent", width=width, context=50)
+
+
+RMA_RECIPES = {"quick": as_rma(_QUICK), "zoo": as_rma(_STUDY), "paper": as_rma(_PAPER, width=32)}

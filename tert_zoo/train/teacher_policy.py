@@ -13,7 +13,8 @@ from torch import nn
 from tert_gym.config import check_choice
 from tert_gym.observations import PROPRIO_SCALE
 from tert_zoo.policies import Policy, PolicyConfig
-from tert_zoo.policies.networks import TeacherNetwork
+from tert_zoo.policies.teacher import TeacherNetwork
+from tert_zoo.train.zoo_actor import ActorAndCritic
 
 PAPER_INPUTS = ("height_scan", "contact_forces", "dynamics")
 
@@ -98,21 +99,11 @@ class _Concatenate(BaseFeaturesExtractor):
         return torch.cat([observation[key] for key in self._keys], dim=1)
 
 
-class _ActorAndCritic(nn.Module):
+class _ActorAndCritic(ActorAndCritic):
     def __init__(self, inputs: dict[str, int], actions: int, sizes: dict[str, Any]) -> None:
-        super().__init__()
-        self.actor = TeacherNetwork(inputs, actions, **sizes)
-        self.critic = TeacherNetwork(inputs, 1, sizes["encoder"], sizes["latent"], sizes["hidden"], symmetric=False)
-        for network in (self.actor, self.critic):
-            for layer in network.modules():
-                ActorCriticPolicy.init_weights(layer, gain=1)
-        ActorCriticPolicy.init_weights(self.actor.body[-1], gain=0.05)
-
-    def forward(self, features: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        return self.actor(features), self.critic(features)
-
-    def forward_actor(self, features: torch.Tensor) -> torch.Tensor:
-        return self.actor(features)
+        actor = TeacherNetwork(inputs, actions, **sizes)
+        critic = TeacherNetwork(inputs, 1, sizes["encoder"], sizes["latent"], sizes["hidden"], symmetric=False)
+        super().__init__(actor, critic)
 
     def forward_critic(self, features: torch.Tensor) -> torch.Tensor:
         return self.critic(features)

@@ -1,4 +1,4 @@
-"""The teacher's three recipes."""
+"""The teacher's recipes, and the part of them that the PPO baselines share."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -10,7 +10,7 @@ from tert_zoo.train.teacher_policy import PAPER_INPUTS
 
 
 @dataclass(frozen=True)
-class TeacherRecipe:
+class PpoRecipe:
     """The defaults are the paper's, and rsl_rl's where it is silent."""
 
     steps: int = 20_000 * 4096 * 24
@@ -32,9 +32,6 @@ class TeacherRecipe:
     )
     shaping: Shaping | None = None  # None learns from the environment's own reward
 
-    privileged: tuple[str, ...] = PAPER_INPUTS
-    encoder: tuple[int, ...] = (256, 256)
-    latent: int = 12
     hidden: tuple[int, ...] = (512, 256, 128)
     symmetric: bool = False
 
@@ -52,10 +49,10 @@ class TeacherRecipe:
     last_std: float | None = None  # None learns the deviation; a number makes it fall geometrically to that
 
     def __post_init__(self) -> None:
-        for name in ("steps", "robots", "episode_steps", "latent", "rollout_steps", "epochs"):
+        for name in ("steps", "robots", "episode_steps", "rollout_steps", "epochs"):
             check_integer(name, getattr(self, name), 1, math.inf)
         check_integer("minibatches", self.minibatches, 1, self.robots * self.rollout_steps // 2)
-        for width in (*self.encoder, self.latent, *self.hidden):
+        for width in self.hidden:
             check_integer("a layer's width", width, 1, 8192)
         for name in ("gamma", "gae_lambda", "clip_range", "entropy"):
             check_number(name, getattr(self, name), 0, 1)
@@ -68,6 +65,18 @@ class TeacherRecipe:
 
     def options(self) -> Options:
         return Options.parse(self.env | {"privileged": True})
+
+
+@dataclass(frozen=True)
+class TeacherRecipe(PpoRecipe):
+    privileged: tuple[str, ...] = PAPER_INPUTS
+    encoder: tuple[int, ...] = (256, 256)
+    latent: int = 12
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for width in (*self.encoder, self.latent):
+            check_integer("a layer's width", width, 1, 8192)
 
 
 _QUICK = TeacherRecipe(
@@ -130,4 +139,4 @@ _ZOO = replace(
     last_std=0.17,
 )
 
-TEACHER_RECIPES = {"quick": _QUICK, "zoo": _ZOO, "paper": TeacherRecipe()}
+TEACHER_RECIPES = {"quick": _QUICK, "zoo": _ZOO, "study": replace(_ZOO, steps=10_008_576), "paper": TeacherRecipe()}

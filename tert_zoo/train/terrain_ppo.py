@@ -1,42 +1,51 @@
-"""Training the teacher with Stable-Baselines3's PPO."""
+"""Training on rough terrain with Stable-Baselines3's PPO: the teacher, and the blind baselines."""
 
 import math
+from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from stable_baselines3 import PPO
+from stable_baselines3.common.vec_env import VecExtractDictObs
 
 from tert_gym.config import check_integer
 from tert_gym.task import StepResult, Task
+from tert_zoo import ranks
 from tert_zoo.devices import check_device
-from tert_zoo.policies import Policy
+from tert_zoo.policies import Policy, PolicyConfig
 from tert_zoo.policies.config import policy_env_options
+from tert_zoo.train.blind_recipes import BlindRecipe
 from tert_zoo.train.ppo_trainer import PpoTrainer
 from tert_zoo.train.run import Report, Run
 from tert_zoo.train.settings import to_values
 from tert_zoo.train.shaping import shaped_reward
 from tert_zoo.train.teacher_policy import TeacherPolicy
-from tert_zoo.train.teacher_recipes import TeacherRecipe
+from tert_zoo.train.teacher_recipes import PpoRecipe, TeacherRecipe
+from tert_zoo.train.zoo_actor import ZooActor
+from tert_zoo.train.zoo_ppo import Ppo, zoo_ppo
 from tert_zoo.vec_env import A1VecEnv
 
 _LOGGED = ("power", "forward_speed")
 
 
-def train_teacher(
-    recipe: TeacherRecipe,
+def train_ppo(
+    recipe: TeacherRecipe | BlindRecipe,
     folder: str | Path,
     seed: int = 0,
     device: str = "cpu",
     resume: bool = False,
     checkpoint_seconds: float = 30.0,
     report: Report = lambda steps, figures: None,
+    kind: str = "teacher",
 ) -> Policy:
     """Train in a new run folder, or continue one, and return the policy. `report` hears of each iteration."""
     check_integer("seed", seed, 0, 2**32 - 1)
     check_device(device)
-    run, settings = Run(Path(folder), "teacher"), {"recipe": to_values(recipe), "seed": seed}
+    run, settings = Run(Path(folder), kind), {"recipe": to_values(recipe), "seed": seed}
     run.check_start(settings, resume)
     with closing(TrainingEnv(recipe)) as env:
         model = _make_ppo(recipe, env, seed, device)
@@ -52,8 +61,8 @@ def train_teacher(
 class TrainingEnv(A1VecEnv):
     """Pays the recipe's reward, and keeps batch means in place of an info per robot and step."""
 
-    def __init__(self, recipe: TeacherRecipe) -> None:
-        super().__init__(Task(recipe.robots, recipe.options(), recipe.episode_steps))
+    def __init__(self, recipe: PpoRecipe) -> None:
+        super().__init__(Task(ranks.own_robots(recipe.robots), recipe.options(), recipe.episode_steps))
         self._shaping = recipe.shaping
         self._means: list[list[float]] = []
         self.run_share = 0.0
@@ -71,13 +80,19 @@ class TrainingEnv(A1VecEnv):
         return [{}] * self.num_envs
 
 
-def _make_ppo(recipe: TeacherRecipe, env: TrainingEnv, seed: int, device: str) -> PPO:
-    networks = {name: getattr(recipe, name) for name in ("privileged", "encoder", "latent", "hidden", "symmetric")}
-    model = PPO(
-        TeacherPolicy,
-        env,
+def _make_ppo(recipe: TeacherRecipe | BlindRecipe, env: TrainingEnv, seed: int, device: str) -> Ppo:
+    make: Callable[..., Ppo]
+    networks: dict[str, Any]
+    if isinstance(recipe, TeacherRecipe):
+        make = partial(PPO, TeacherPolicy, env)
+        networks = {name: getattr(recipe, name) for name in ("privileged", "encoder", "latent", "hidden", "symmetric")}
+    else:
+        options = policy_env_options(replace(recipe.options(), privileged=False))
+        config = PolicyConfig(recipe.architecture(), {"proprio": len(env.task.noise_widths)}, options)
+        make, networks = partial(zoo_ppo, config, VecExtractDictObs(env, "proprio")), {"critic": recipe.hidden}
+    model = make(
         n_steps=recipe.rollout_steps,
-        batch_size=recipe.robots * recipe.rollout_steps // recipe.minibatches,
+        batch_size=env.num_envs * recipe.rollout_steps // recipe.minibatches,
         n_epochs=recipe.epochs,
         gamma=recipe.gamma,
         gae_lambda=recipe.gae_lambda,
@@ -99,11 +114,11 @@ class _Trainer(PpoTrainer):
 
     def __init__(
         self,
-        recipe: TeacherRecipe,
+        recipe: PpoRecipe,
         seed: int,
         run: Run,
         env: TrainingEnv,
-        ppo: PPO,
+        ppo: Ppo,
         checkpoint_seconds: float,
         report: Report,
     ) -> None:
@@ -115,21 +130,22 @@ class _Trainer(PpoTrainer):
 
     def _on_training_start(self) -> None:
         if self._saved_levels is not None:
-            self._env.task.curriculum.levels[:] = self._saved_levels  # they apply from each robot's second episode
+            # They apply from each robot's second episode.
+            self._env.task.curriculum.levels[:] = np.split(np.array(self._saved_levels), ranks.size())[ranks.rank()]
             self._saved_levels = None
 
     def _move_schedules(self, run_share: float) -> None:
         recipe, self._env.run_share = self._recipe, run_share
         if (kl := self.logger.name_to_value.get("train/approx_kl")) is not None:
             target = recipe.first_kl + run_share * (recipe.last_kl - recipe.first_kl)
-            factor = np.clip(target / max(float(kl), 1e-9), 0.25, 2) ** 0.3
+            factor = np.clip(target / max(float(np.mean(ranks.gather(float(kl)))), 1e-9), 0.25, 2) ** 0.3
             self._learning_rate = float(np.clip(self._learning_rate * factor, 1e-5, 1e-2))
         if recipe.last_std is not None:
             std = recipe.first_std * (recipe.last_std / recipe.first_std) ** run_share
             self._ppo.policy.log_std.data.fill_(math.log(std))
 
     def _finish_rollout(self) -> dict[str, float]:
-        figures = self._env.take_figures()
+        figures = ranks.mean_figures(self._env.take_figures())
         for name, value in figures.items():
             self.logger.record(f"rollout/{name}", value)
         if self._ppo.ep_success_buffer:
@@ -142,17 +158,17 @@ class _Trainer(PpoTrainer):
         return progress
 
     def _save_checkpoint(self) -> None:
-        levels = self._saved_levels or self._env.task.curriculum.levels.tolist()
-        progress = {"steps": self._ppo.num_timesteps, "learning_rate": self._learning_rate, "levels": levels}
+        levels = self._saved_levels or np.concatenate(ranks.gather(self._env.task.curriculum.levels)).tolist()
+        progress = {"steps": self.steps_done, "learning_rate": self._learning_rate, "levels": levels}
         self._run.save_checkpoint(self._ppo.policy, self._ppo.policy.optimizer, progress)
 
     def _zoo_policy(self) -> Policy:
-        recipe, teacher = self._recipe, self._ppo.policy
-        assert isinstance(teacher, TeacherPolicy)
-        return teacher.to_zoo(
-            env_options=policy_env_options(recipe.options()),
+        recipe, actor = self._recipe, self._ppo.policy
+        assert isinstance(actor, TeacherPolicy | ZooActor)
+        return actor.to_zoo(
+            env_options=policy_env_options(replace(recipe.options(), privileged=isinstance(actor, TeacherPolicy))),
             command_range=recipe.options().command_ranges().tolist(),
             recipe=to_values(recipe),
             seed=self._seed,
-            steps=self._ppo.num_timesteps,
+            steps=self.steps_done,
         )

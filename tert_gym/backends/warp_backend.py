@@ -1,0 +1,159 @@
+"""MuJoCo Warp: the MuJoCo backend's model as one world per robot, on a GPU or, slowly, on the CPU."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from tert_gym import robot
+from tert_gym.backends import Setup
+from tert_gym.backends.mujoco_model import BOX_SLOTS, add_height_field, build_spec, set_dynamics, set_tile
+from tert_gym.state import Placement, Snapshot
+
+try:
+    import mujoco_warp as mjw
+    import warp as wp
+
+    from tert_gym.backends.warp_slopes import correct_contacts
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "backend 'warp' needs the extra of that name; in your clone of tert-zoo, run: pip install \".[warp]\""
+    ) from error
+
+# Contacts come from one pool for the whole batch, and constraint rows from each robot's own.
+CONTACTS_PER_ROBOT, ROWS_PER_ROBOT = 32, 256
+_SMALLEST_POOL = 16  # robots; a few may all lie on the ground at once
+# What `set_tile`, `set_dynamics` and `mj_setConst` change.
+_PER_WORLD = (
+    "geom_pos",
+    "geom_size",
+    "geom_aabb",
+    "geom_rbound",
+    "geom_friction",
+    "body_mass",
+    "body_subtreemass",
+    "body_inertia",
+    "body_invweight0",
+    "dof_invweight0",
+    "actuator_gainprm",
+    "actuator_biasprm",
+)
+_NOT_A_LOSS = mjw.OverflowType.ITERATIONS | mjw.OverflowType.LS_ITERATIONS | mjw.OverflowType.BADQACC
+_MAX_SPEED = 1e4  # m/s or rad/s
+
+
+class WarpBackend:
+    def __init__(self, setup: Setup) -> None:
+        wp.config.log_level = max(wp.config.log_level, wp.LOG_WARNING)
+        self.device, self._count = _find_device(setup), setup.count
+        self._scratch = build_spec().compile()
+        self._scratch_data = mujoco.MjData(self._scratch)
+        spec = build_spec()
+        for index in range(1, setup.count):
+            add_height_field(spec, f"surface {index}")
+        template = spec.compile()
+        template.opt.timestep = robot.CONTROL_DT / setup.substeps
+        self._diverged = np.zeros(setup.count, dtype=bool)
+        self._graph = None
+        with wp.ScopedDevice(self.device):
+            self.model = mjw.put_model(template, dict.fromkeys([*_PER_WORLD, "geom_dataid"], setup.count))
+            self.model.opt.warn_overflow = 0  # `step` raises instead
+            self.model.callback.contactfilter = correct_contacts
+            fields = self.model.geom_dataid.numpy().copy()
+            fields[:, BOX_SLOTS] = np.arange(setup.count)
+            self.model.geom_dataid.assign(fields)
+            contacts = CONTACTS_PER_ROBOT * max(setup.count, _SMALLEST_POOL)
+            self.data = mjw.make_data(template, setup.count, naconmax=contacts, njmax=ROWS_PER_ROBOT)
+            self._extra = wp.zeros((setup.substeps, setup.count, template.nv), dtype=float)
+
+    def place(self, robots: np.ndarray, placements: Sequence[Placement]) -> None:
+        rows: dict[str, list[np.ndarray]] = {name: [] for name in (*_PER_WORLD, "hfield_data", "hfield_size")}
+        for placement in placements:
+            set_tile(self._scratch, placement.tile)
+            set_dynamics(self._scratch, placement.dynamics)
+            mujoco.mj_setConst(self._scratch, self._scratch_data)
+            for name, values in rows.items():
+                values.append(getattr(self._scratch, name).astype(np.float32))
+        with wp.ScopedDevice(self.device):
+            self._forget(robots)
+            self._write(self.model.hfield_data.reshape((self._count, -1)), robots, rows.pop("hfield_data"))
+            for name, values in rows.items():
+                self._write(getattr(self.model, name), robots, values)
+            self._write(self.data.geom_xpos, robots, rows["geom_pos"])  # a step never moves the ground
+            self._write(self.data.qpos, robots, [np.r_[p.position, p.quaternion, p.joint_angles] for p in placements])
+            speeds = [np.r_[p.linear_velocity_w, p.angular_velocity_b, np.zeros(12)] for p in placements]
+            self._write(self.data.qvel, robots, speeds)
+        self._diverged[robots] = False
+
+    def step(self, joint_targets: np.ndarray, extra_torques: np.ndarray | None = None) -> Snapshot:
+        data = self.data
+        with wp.ScopedDevice(self.device):
+            data.ctrl.assign(joint_targets.astype(np.float32))
+            if extra_torques is None:
+                self._extra.zero_()
+            else:
+                self._extra.assign(np.pad(extra_torques.swapaxes(0, 1), ((0, 0), (0, 0), (6, 0))).astype(np.float32))
+            self._advance()
+            qpos, qvel, torques, forces = (
+                array.numpy().astype(float) for array in (data.qpos, data.qvel, data.actuator_force, data.sensordata)
+            )
+            flags = data.overflow.numpy().copy()
+            lost = (flags & int(mjw.OverflowType.BADQACC) != 0) | ~(np.abs(qvel) < _MAX_SPEED).all(axis=1)
+            if lost.any():  # so that their numbers cannot fill the pool of contacts
+                self._forget(np.flatnonzero(lost))
+        self._diverged |= lost
+        if overflow := int(np.bitwise_or.reduce(flags[~self._diverged], initial=0)) & ~int(_NOT_A_LOSS):
+            raise RuntimeError(
+                f"MuJoCo Warp ran out of room for contacts ({mjw.OverflowType(overflow).name}), so this step is wrong; "
+                f"raise CONTACTS_PER_ROBOT ({CONTACTS_PER_ROBOT}) or ROWS_PER_ROBOT ({ROWS_PER_ROBOT}) in {__name__}"
+            )
+        return Snapshot(
+            position=qpos[:, :3],
+            quaternion=qpos[:, 3:7],
+            linear_velocity_w=qvel[:, :3],
+            angular_velocity_b=qvel[:, 3:6],
+            joint_angles=qpos[:, 7:],
+            joint_velocities=qvel[:, 6:],
+            torques=torques,
+            contact_forces_w=forces.reshape(self._count, -1, 3),
+            diverged=self._diverged.copy(),
+        )
+
+    def push(self, robots: np.ndarray, velocities_w: np.ndarray) -> None:
+        with wp.ScopedDevice(self.device):
+            self._write(self.data.qvel[:, :2], robots, velocities_w)
+
+    def close(self) -> None:
+        del self._graph, self.model, self.data, self._extra
+
+    def _advance(self) -> None:
+        """The first call compiles the kernels, and records their launches as a graph for all later ones."""
+        if self._graph is not None:
+            wp.capture_launch(self._graph)
+            return
+        self._substeps()
+        with wp.ScopedCapture() as capture:
+            self._substeps()
+        self._graph = capture.graph
+
+    def _substeps(self) -> None:
+        for substep in range(self._extra.shape[0]):
+            wp.copy(self.data.qfrc_applied, self._extra[substep])
+            mjw.step(self.model, self.data)
+
+    def _forget(self, robots: np.ndarray) -> None:
+        mjw.reset_data(self.model, self.data, wp.array(np.isin(np.arange(self._count), robots), dtype=bool))
+
+    @staticmethod
+    def _write(array: Any, robots: np.ndarray, rows: Any) -> None:
+        """Replace some rows of an array on the device, and send only those."""
+        target = array[wp.array(robots, dtype=int)]
+        wp.copy(target, wp.array(np.asarray(rows, dtype=np.float32), dtype=array.dtype, shape=target.shape))
+
+
+def _find_device(setup: Setup) -> Any:
+    name = setup.device or (setup.own_gpu() if wp.is_cuda_available() else "cpu")
+    if name not in (available := [device.alias for device in wp.get_devices()]):
+        raise ValueError(f"sim_device {name!r} is not available to Warp; choose from {', '.join(available)}")
+    return wp.get_device(name)

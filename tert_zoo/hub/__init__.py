@@ -1,0 +1,1 @@
+"""Pulling policies from the Hugging Face Hub, and publishing them there."""

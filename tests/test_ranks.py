@@ -1,0 +1,70 @@
+"""Two ranks under torchrun, on gloo over loopback."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+import tert_zoo
+from tests.helpers import ROOT, TINY_STUDENT
+
+PPO = "--set=robots=4 --set=steps=384 --set=rollout_steps=24 --checkpoint-seconds=0"
+STUDENT = " ".join(f"--set={name}={value}" for name, value in TINY_STUDENT.items()) + " --checkpoint-seconds=0"
+# Each command, its steps in all, and a step of rank 1 that comes after a checkpoint.
+RUNS = {"teacher": (f"teacher {PPO}", 384, 60), "tert": (f"tert --teacher=teacher-a1 {STUDENT}", 120, 25)}
+
+
+def torchrun(folder, *commands, **variables):
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    launch = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
+    done = subprocess.run(
+        [sys.executable, *launch, ROOT / "tests/ranked_training.py", *commands],
+        capture_output=True,
+        text=True,
+        cwd=folder,
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"} | variables,
+        timeout=300,
+    )
+    return done, [json.loads(line[line.index("{") :]) for line in done.stdout.splitlines() if '{"' in line]
+
+
+def assert_ranks_agree(reports, command):
+    first, second = (report for report in reports if report["command"] == command)
+    assert (first["weights"], first["rate"]) == (second["weights"], second["rate"])
+    assert first["start"] != second["start"]
+    assert first["robots"] == second["robots"] == 2
+    return first
+
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names the loopback interface as Linux does")
+
+
+def test_ranks_have_their_own_robots_and_the_same_weights_and_only_the_first_writes(tmp_path):
+    commands = [f"{kind} {PPO}" for kind in ("gru", "stacked-ppo", "rolldrop")] + [
+        f"rma --teacher=teacher-a1 {STUDENT}"
+    ]
+    done, reports = torchrun(tmp_path, *commands)
+    assert done.returncode == 0, done.stderr
+    for command in commands:
+        steps = tert_zoo.load(tmp_path / f"rank-0/runs/{command.split()[0]}-quick-0/policy").config.steps
+        assert steps == 4 * assert_ranks_agree(reports, command)["steps"] == (120 if "rma" in command else 384)
+    assert list((tmp_path / "rank-1").iterdir()) == []
+
+
+@pytest.mark.parametrize("kind", RUNS)
+def test_a_killed_rank_ends_the_job_and_resume_continues_it(tmp_path, kind):
+    (command, steps, kill_at), policy = RUNS[kind], tmp_path / f"rank-0/runs/{kind}-quick-0/policy"
+    done, reports = torchrun(tmp_path, command, KILL_AT=str(kill_at))
+    assert (done.returncode != 0, reports) == (True, [])
+    assert 0 < (reached := tert_zoo.load(policy).config.steps) < steps
+
+    done, reports = torchrun(tmp_path, f"{kind} --resume")
+    assert done.returncode == 0, done.stderr
+    assert 4 * assert_ranks_agree(reports, f"{kind} --resume")["steps"] == steps - reached
+    assert tert_zoo.load(policy).config.steps == steps
+    assert list((tmp_path / "rank-1").iterdir()) == []
