@@ -12,6 +12,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 import tert_zoo
 from tert_zoo import GPTImitation
 from tert_zoo.imitation.dataset import Steps, sample_batch
+from tert_zoo.imitation.optimizer import _orthogonalise
 from tert_zoo.train.student_recipes import STUDENT_RECIPES
 from tests.helpers import ROOT, run_python
 
@@ -129,6 +130,18 @@ def test_each_way_of_training_learns_to_count(choice):
     seen, expected = np.float32([[0], [3], [6]]), [0, 3, 6]
     np.testing.assert_allclose(student.predict(seen)[0][:, 1, 1], expected, atol=0.5)
     assert np.abs(untrained.predict(seen)[0][:, 1, 1] - expected).max() > 1
+
+
+@pytest.mark.parametrize("rank", [1, 8, 64])
+@pytest.mark.parametrize("shape", [(64, 64), (192, 64), (64, 640)])
+def test_muon_changes_only_the_singular_values(shape, rank):
+    rng = np.random.default_rng(0)
+    matrix = rng.normal(size=(shape[0], rank)) @ rng.normal(size=(rank, shape[1]))
+    left, values, right = np.linalg.svd(matrix / np.linalg.norm(matrix), full_matrices=False)
+    for _ in range(5):
+        values = 3.4445 * values - 4.7750 * values**3 + 2.0315 * values**5
+    result = _orthogonalise(torch.from_numpy(matrix).float(), torch.float32)
+    np.testing.assert_allclose(result, left * values @ right, atol=2e-4)
 
 
 def test_correction_can_start_without_pretraining():

@@ -8,8 +8,8 @@ from torch import Tensor
 from tert_zoo.imitation.settings import ImitationSettings
 from tert_zoo.policies.sequence import SequenceNetwork
 
-_MOMENTUM = 0.9
-_QUINTIC = (3.4445, -4.7750, 2.0315)  # Jordan et al.'s, which lifts small singular values fastest
+_MOMENTUM, _ITERATIONS = 0.9, 5
+_LINEAR, _CUBIC, _QUINTIC = 3.4445, -4.7750, 2.0315  # Jordan et al.'s, which lift small singular values fastest
 
 
 class StudentOptimizer(torch.optim.AdamW):
@@ -47,11 +47,26 @@ class StudentOptimizer(torch.optim.AdamW):
 
 
 def _orthogonalise(matrix: Tensor, dtype: torch.dtype) -> Tensor:
-    """The matrix with its singular values brought near 1, by five Newton-Schulz iterations."""
+    """The matrix with its singular values brought near 1, by Newton-Schulz iterations."""
     tall = matrix.shape[0] > matrix.shape[1]
     wide = ((matrix.T if tall else matrix) / matrix.norm().clamp(min=1e-12)).to(dtype).contiguous()
-    linear, cubic, quintic = _QUINTIC
-    for _ in range(5):
-        gram = wide @ wide.T
-        wide = torch.addmm(wide, torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic), wide, beta=linear)
+    if dtype == torch.float32 and wide.shape[1] >= 2 * wide.shape[0]:
+        wide = _newton_schulz_product(wide @ wide.T) @ wide
+    else:
+        for _ in range(_ITERATIONS):
+            gram = wide @ wide.T
+            wide = torch.addmm(wide, torch.addmm(gram, gram, gram, beta=_CUBIC, alpha=_QUINTIC), wide, beta=_LINEAR)
     return wide.T if tall else wide
+
+
+def _newton_schulz_product(gram: Tensor) -> Tensor:
+    """All the iterations as one factor. It needs only small square products, but more precision than bfloat16 has."""
+    product = None
+    for left in reversed(range(_ITERATIONS)):
+        factor = torch.addmm(gram, gram, gram, beta=_CUBIC, alpha=_QUINTIC)
+        factor.diagonal().add_(_LINEAR)
+        product = factor if product is None else factor @ product
+        if left:
+            gram = factor @ gram @ factor
+    assert product is not None
+    return product
