@@ -10,7 +10,7 @@ from tert_gym.terrain import ROUGH_TERRAINS
 from tert_zoo import zoo
 from tert_zoo.study.inspection_plots import attention_plot, tsne_plot
 from tert_zoo.study.jobs import Groups, Result
-from tert_zoo.study.report import COLOURS, Table, describe_seeds, new_axes, save_plot, spread
+from tert_zoo.study.report import COLOURS, Table, new_axes, save_plot, spread
 from tert_zoo.study.tert import ABLATIONS, COMPARED, expand
 from tert_zoo.study.tert_paper import TABLE_I
 
@@ -124,7 +124,7 @@ def _separation_table(groups: Groups) -> Table:
 
 def _ablation_plot(rows: Groups) -> Figure:
     figure = Figure(figsize=(8, 3.4), layout="constrained")
-    figure.suptitle(f"Ablations of the stream model ({describe_seeds(next(iter(rows.values())))})")
+    figure.suptitle("Ablations of the stream model: the mean, and a tick for each seed")
     for axes, score in zip(figure.subplots(1, 2, sharey=True), ("episode_return", "crossed"), strict=True):
         for place, results in enumerate(rows.values()):
             values = _values(results, "short_scores", score)
