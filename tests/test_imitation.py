@@ -132,8 +132,8 @@ def test_each_way_of_training_learns_to_count(choice):
     assert np.abs(untrained.predict(seen)[0][:, 1, 1] - expected).max() > 1
 
 
-@pytest.mark.parametrize("rank", [1, 8, 64])
-@pytest.mark.parametrize("shape", [(64, 64), (192, 64), (64, 640)])
+@pytest.mark.parametrize("rank", [1, 8, 128])
+@pytest.mark.parametrize("shape", [(128, 128), (384, 128), (128, 1280)])
 def test_muon_changes_only_the_singular_values(shape, rank):
     rng = np.random.default_rng(0)
     matrix = rng.normal(size=(shape[0], rank)) @ rng.normal(size=(rank, shape[1]))

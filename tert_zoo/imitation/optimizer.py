@@ -50,7 +50,7 @@ def _orthogonalise(matrix: Tensor, dtype: torch.dtype) -> Tensor:
     """The matrix with its singular values brought near 1, by Newton-Schulz iterations."""
     tall = matrix.shape[0] > matrix.shape[1]
     wide = ((matrix.T if tall else matrix) / matrix.norm().clamp(min=1e-12)).to(dtype).contiguous()
-    if dtype == torch.float32 and wide.shape[1] >= 2 * wide.shape[0]:
+    if dtype == torch.float32 and 128 <= len(wide) <= wide.shape[1] / 2:  # no faster for other shapes
         wide = _newton_schulz_product(wide @ wide.T) @ wide
     else:
         for _ in range(_ITERATIONS):
