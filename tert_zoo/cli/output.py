@@ -1,5 +1,6 @@
 """Tables on standard output, and progress bars on standard error."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -14,7 +15,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     table = Table(*columns, box=box.MARKDOWN)
     for row in rows:
         table.add_row(*row)
-    console = Console(markup=False, emoji=False, highlight=False, width=200)
+    console = Console(markup=False, emoji=False, highlight=False, width=sys.maxsize)  # Markdown rows cannot wrap
     with console.capture() as text:
         console.print(table)
     print(text.get().strip())
