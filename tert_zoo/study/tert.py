@@ -68,9 +68,9 @@ class TertStudy:
         pretrained = replace(
             in_one_stage(window, "pretrain"), pretrain_steps=self.length_steps, pretrain_updates=self.length_updates
         )
+        repeated |= {f"length-{n}": replace(pretrained, context=n) for n in sorted(self.lengths, reverse=True)}
         plan = [("window", 0, window)]
         plan += [(group, seed, recipe) for seed in range(self.seeds) for group, recipe in repeated.items()]
-        plan += [(f"length-{n}", 0, replace(pretrained, context=n)) for n in sorted(set(self.lengths), reverse=True)]
         second = [
             TertJob(group, seed, recipe, teacher, self.episodes if group in COMPARED else None, self.short_episodes)
             for group, seed, recipe in plan

@@ -10,7 +10,7 @@ from tert_gym.terrain import ROUGH_TERRAINS
 from tert_zoo import zoo
 from tert_zoo.study.inspection_plots import attention_plot, tsne_plot
 from tert_zoo.study.jobs import Groups, Result
-from tert_zoo.study.report import COLOURS, Table, new_axes, save_plot, spread
+from tert_zoo.study.report import COLOURS, Table, save_plot, spread
 from tert_zoo.study.tert import ABLATIONS, COMPARED, expand
 from tert_zoo.study.tert_paper import TABLE_I
 
@@ -45,11 +45,11 @@ _TERRAINS = (*ROUGH_TERRAINS, "all")
 
 def tables(groups: Groups) -> list[Table]:
     """A cell gives the mean over seeds, with the lowest and the highest; the paper's figure is in square brackets."""
-    lengths = {f"{length} steps": groups[f"length-{length}"] for length in _lengths(groups)}
+    lengths = {str(length): groups[f"length-{length}"] for length in _lengths(groups)}
     every = [
         *(_table_one(groups, score) for score in _SCORES),
         _summary("Ablation, stream", _labelled(groups, ("tert", *ABLATIONS)), "short_scores"),
-        _summary("Sequence length", lengths, "short_scores"),
+        _summary("Sequence length, steps", lengths, "short_scores"),
         _transfer_table(groups),
         _separation_table(groups),
     ]
@@ -138,9 +138,12 @@ def _ablation_plot(rows: Groups) -> Figure:
 
 def _length_plot(groups: Groups) -> Figure:
     lengths = _lengths(groups)
-    figure, returns = new_axes("Window model after pretraining only (one seed)", "Sequence length, steps", "")
-    for axes, score, colour in ((returns, "episode_return", COLOURS[0]), (returns.twinx(), "crossed", COLOURS[3])):
-        axes.plot(lengths, [_values(groups[f"length-{n}"], "short_scores", score) for n in lengths], "o-", color=colour)
-        axes.set_ylabel(_SCORES[score][0], color=colour)
-    returns.set_xticks(lengths)
+    figure = Figure(figsize=(8, 3.4), layout="constrained")
+    figure.suptitle("The window model after pretraining only: the mean, and a tick for each seed")
+    for axes, score in zip(figure.subplots(1, 2), ("episode_return", "crossed"), strict=True):
+        by_length = [_values(groups[f"length-{length}"], "short_scores", score) for length in lengths]
+        axes.plot(lengths, [values.mean() for values in by_length], "o-", color=COLOURS[0])
+        for length, values in zip(lengths, by_length, strict=True):
+            axes.plot([length] * len(values), values, "_-", color="black")
+        axes.set(xlabel="Sequence length, steps", ylabel=_SCORES[score][0], xticks=lengths)
     return figure
