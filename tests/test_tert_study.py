@@ -43,7 +43,7 @@ def test_the_study_shares_one_teacher_skips_what_is_done_and_goes_on_without_its
     teachers = {path.read_bytes() for path in tmp_path.glob("**/teacher/model.safetensors")}
     assert len(teachers) == 1
     printed = capsys.readouterr().out
-    assert all(text in printed for text in ("Standing still", "Reference policy", "[20.43]", "On PyBullet", "5 steps"))
+    assert all(text in printed for text in ("Standing still", "Reference policy", "[20.43]", "On PyBullet", "\n| 5  "))
     kinds = {
         run.name: tert_zoo.load(run / "policy").config.architecture["kind"] for run in (tmp_path / "runs").iterdir()
     }
@@ -56,7 +56,7 @@ def test_the_study_shares_one_teacher_skips_what_is_done_and_goes_on_without_its
 
 def test_the_committed_results_match_the_recipes_and_give_the_pages_tables(tmp_path, capsys):
     results = shutil.copytree(ROOT / "docs/comparison", tmp_path / "results")
-    assert main(["study", "tert", "--results", str(results), "--only=teacher", f"--out={tmp_path / 'runs'}"]) == 0
+    assert main(["study", "tert", "--results", str(results), f"--out={tmp_path / 'runs'}"]) == 0
     assert not (tmp_path / "runs").exists()
 
     def rows(text):
@@ -64,6 +64,7 @@ def test_the_committed_results_match_the_recipes_and_give_the_pages_tables(tmp_p
 
     printed = rows(capsys.readouterr().out)
     assert len(printed) > 25
+    assert not any(row.startswith("| |") for row in printed), "a long row wrapped"
     assert printed <= rows((ROOT / "docs/comparison.md").read_text(encoding="utf-8"))
 
 
