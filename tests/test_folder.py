@@ -23,7 +23,9 @@ def folder(tmp_path):
     return tmp_path / "my policé"
 
 
-@pytest.mark.parametrize("stored", sorted(STORED.glob("*/*")), ids=lambda path: f"{path.parent.name}-{path.name}")
+@pytest.mark.parametrize(
+    "stored", sorted(STORED.glob("format-*/*")), ids=lambda path: f"{path.parent.name}-{path.name}"
+)
 def test_a_stored_policy_still_acts_as_it_did(stored):
     """These folders are as users have them. Never write them again: a new format gets folders of its own."""
     policy, state = tert_zoo.load(stored), None
