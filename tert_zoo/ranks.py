@@ -3,9 +3,7 @@
 Every rank must make the same calls in the same order.
 """
 
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
@@ -13,30 +11,10 @@ from typing import Any, ParamSpec, TypeVar
 import torch
 from torch import distributed, nn
 
-from tert_zoo.devices import check_device
-
 Value = TypeVar("Value")
 Arguments = ParamSpec("Arguments")
 
 _alone = ContextVar("alone", default=False)  # within `on_leader`
-
-
-@contextmanager
-def joined(device: str) -> Iterator[str]:
-    """Join the other ranks if torchrun started this process. Gives this rank's device."""
-    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
-        yield device
-        return
-    if device == "cuda":
-        device = f"cuda:{os.environ['LOCAL_RANK']}"
-    check_device(device)
-    if on_gpu := device.startswith("cuda"):
-        torch.cuda.set_device(device)
-    distributed.init_process_group("cpu:gloo,cuda:nccl" if on_gpu else "gloo")
-    try:
-        yield device
-    finally:
-        distributed.destroy_process_group()
 
 
 def size() -> int:

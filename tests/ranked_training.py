@@ -1,6 +1,7 @@
 """Run under torchrun: each training command in turn, printing what each rank ends with.
 
-Each rank works in a folder of its own, as on machines with no shared disk. KILL_AT kills rank 1 in mid-run.
+Each rank works in a folder of its own, as on machines with no shared disk. KILL_AT kills rank 1 in mid-run,
+and CORES stands for the machine's.
 """
 
 import hashlib
@@ -11,9 +12,10 @@ import sys
 from contextlib import nullcontext
 
 import safetensors.torch
+import torch
 
 from tert_gym.task import Task
-from tert_zoo import ranks
+from tert_zoo import rendezvous
 from tert_zoo.cli import main
 from tert_zoo.train.run import Run
 
@@ -34,16 +36,22 @@ def step(task, actions):
 
 
 def save_checkpoint(run, model, optimizer, progress, **more):
-    seen.update(weights=digest(safetensors.torch.save(model.state_dict())), rate=optimizer.param_groups[0]["lr"])
+    seen.update(
+        weights=digest(safetensors.torch.save({k: w.to("cpu", copy=True) for k, w in model.state_dict().items()})),
+        rate=optimizer.param_groups[0]["lr"],
+    )
+    seen.update(threads=torch.get_num_threads(), interface=os.environ.get("GLOO_SOCKET_IFNAME"))
     real_save(run, model, optimizer, progress, **more)
 
 
 Task.step, Run.save_checkpoint = step, save_checkpoint
+if cores := os.environ.get("CORES"):
+    os.sched_getaffinity = lambda pid: range(int(cores))
 os.makedirs(f"rank-{RANK}", exist_ok=True)
 os.chdir(f"rank-{RANK}")
-with ranks.joined("cpu") if len(sys.argv) > 2 else nullcontext():
+with rendezvous.joined(os.environ.get("DEVICE", "cpu")) if len(sys.argv) > 2 else nullcontext():
     if len(sys.argv) > 2:  # one meeting serves all the commands
-        ranks.joined = nullcontext
+        rendezvous.joined = nullcontext
     for command in sys.argv[1:]:
         seen.clear()
         if status := main(["train", *command.split()]):

@@ -151,6 +151,26 @@ def test_warp_refuses_to_drop_contacts(closing, monkeypatch, limit):
         run(engine, 10, 12)
 
 
+def test_a_contact_that_warps_own_search_drops_ends_nothing(closing, monkeypatch):
+    import mujoco_warp
+
+    engine = closing(make_backend("warp", 1, device="cpu"))
+    engine.place(np.arange(1), [placement()])
+    advance, flag = engine._advance, int(mujoco_warp.OverflowType.EPA_HORIZON)
+    monkeypatch.setattr(engine, "_advance", lambda: advance() or engine.data.overflow.fill_(flag))
+    assert not run(engine, 2)[-1].diverged.any()
+
+
+@pytest.mark.parametrize(("driver", "torch_sees_one"), [((12, 4), False), (None, True)])
+def test_warp_never_takes_the_cpu_in_place_of_a_gpu_that_it_cannot_use(closing, monkeypatch, driver, torch_sees_one):
+    monkeypatch.setattr("warp.is_cuda_available", lambda: False)
+    monkeypatch.setattr("warp.get_cuda_driver_version", lambda: driver)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: torch_sees_one)
+    with pytest.raises(RuntimeError, match=r"a GPU that Warp cannot use.*R580.*sim_device='cpu'"):
+        make_backend("warp", 1)
+    assert closing(make_backend("warp", 1, device="cpu")).device.is_cpu
+
+
 def test_warps_contacts_on_rough_ground_are_as_deep_as_mujocos(closing):
     """Uncorrected, some of these poses get a vertical contact that is not there."""
     import mujoco_warp

@@ -9,6 +9,7 @@ import sys
 import pytest
 
 import tert_zoo
+from tert_zoo import rendezvous
 from tests.helpers import ROOT, TINY_STUDENT
 
 PPO = "--set=robots=4 --set=steps=384 --set=rollout_steps=24 --checkpoint-seconds=0"
@@ -27,7 +28,7 @@ def torchrun(folder, *commands, **variables):
         capture_output=True,
         text=True,
         cwd=folder,
-        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"} | variables,
+        env={name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"} | variables,
         timeout=300,
     )
     return done, [json.loads(line[line.index("{") :]) for line in done.stdout.splitlines() if '{"' in line]
@@ -63,8 +64,17 @@ def test_a_killed_rank_ends_the_job_and_resume_continues_it(tmp_path, kind):
     assert (done.returncode != 0, reports) == (True, [])
     assert 0 < (reached := tert_zoo.load(policy).config.steps) < steps
 
-    done, reports = torchrun(tmp_path, f"{kind} --resume")
+    done, reports = torchrun(tmp_path, f"{kind} --resume", CORES="5")
     assert done.returncode == 0, done.stderr
+    assert [(report["threads"], report["interface"]) for report in reports] == [(2, "lo")] * 2
     assert 4 * assert_ranks_agree(reports, f"{kind} --resume")["steps"] == steps - reached
     assert tert_zoo.load(policy).config.steps == steps
     assert list((tmp_path / "rank-1").iterdir()) == []
+
+
+def test_a_first_machine_whose_name_is_loopback_offers_the_address_that_faces_the_others(monkeypatch):
+    assert rendezvous.interface_of(rendezvous.address_towards("127.0.1.1")) == "lo"
+    monkeypatch.setattr(rendezvous, "address_towards", {"192.0.2.2": "192.0.2.1"}.get)
+    reached_from = ["127.0.0.1", "192.0.2.2", "192.0.2.3"]
+    assert [rendezvous.own_address(reached_from, rank) for rank in range(3)] == ["192.0.2.1", "192.0.2.2", "192.0.2.3"]
+    assert rendezvous.own_address(["127.0.0.1"] * 2, 1) == "127.0.0.1"

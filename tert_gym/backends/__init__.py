@@ -42,7 +42,7 @@ class Setup:
     tiles: Sequence[Tile] = ()  # for an engine with fixed ground, those that episodes will be drawn from
 
     def own_threads(self) -> int:
-        return self.threads or max(usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1")), 1)
+        return self.threads or own_cores()
 
     def own_gpu(self) -> str:
         return f"cuda:{os.environ.get('LOCAL_RANK', '0')}"
@@ -71,3 +71,8 @@ def make_backend(name: str, count: int, **setup: Any) -> Backend:
 def usable_cores() -> int:
     """The cores that this process may run on: under a job scheduler, fewer than the machine has."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def own_cores() -> int:
+    """This process's share of them."""
+    return max(usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1")), 1)

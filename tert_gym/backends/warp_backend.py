@@ -1,5 +1,6 @@
 """MuJoCo Warp: the MuJoCo backend's model as one world per robot, on a GPU or, slowly, on the CPU."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -39,7 +40,14 @@ _PER_WORLD = (
     "actuator_gainprm",
     "actuator_biasprm",
 )
-_NOT_A_LOSS = mjw.OverflowType.ITERATIONS | mjw.OverflowType.LS_ITERATIONS | mjw.OverflowType.BADQACC
+# The engine's own fixed limits. At worst they drop one contact for one physics step, as MuJoCo's do.
+_NOT_OUR_POOLS = (
+    mjw.OverflowType.ITERATIONS
+    | mjw.OverflowType.LS_ITERATIONS
+    | mjw.OverflowType.BADQACC
+    | mjw.OverflowType.EPA_HORIZON
+    | mjw.OverflowType.HFIELD
+)
 _MAX_SPEED = 1e4  # m/s or rad/s
 
 
@@ -103,7 +111,7 @@ class WarpBackend:
             if lost.any():  # so that their numbers cannot fill the pool of contacts
                 self._forget(np.flatnonzero(lost))
         self._diverged |= lost
-        if overflow := int(np.bitwise_or.reduce(flags[~self._diverged], initial=0)) & ~int(_NOT_A_LOSS):
+        if overflow := int(np.bitwise_or.reduce(flags[~self._diverged], initial=0)) & ~int(_NOT_OUR_POOLS):
             raise RuntimeError(
                 f"MuJoCo Warp ran out of room for contacts ({mjw.OverflowType(overflow).name}), so this step is wrong; "
                 f"raise CONTACTS_PER_ROBOT ({CONTACTS_PER_ROBOT}) or ROWS_PER_ROBOT ({ROWS_PER_ROBOT}) in {__name__}"
@@ -153,7 +161,20 @@ class WarpBackend:
 
 
 def _find_device(setup: Setup) -> Any:
+    if setup.device != "cpu" and not wp.is_cuda_available():
+        _check_no_gpu()
     name = setup.device or (setup.own_gpu() if wp.is_cuda_available() else "cpu")
     if name not in (available := [device.alias for device in wp.get_devices()]):
         raise ValueError(f"sim_device {name!r} is not available to Warp; choose from {', '.join(available)}")
     return wp.get_device(name)
+
+
+def _check_no_gpu() -> None:
+    """Warp does not see a GPU whose driver is too old for it, and would take the CPU, which is far slower."""
+    driver, toolkit = wp.get_cuda_driver_version() or (0, 0), wp.get_cuda_toolkit_version() or (0, 0)
+    torch = sys.modules.get("torch")
+    if 0 < driver[0] < toolkit[0] or (torch is not None and torch.cuda.is_available()):
+        raise RuntimeError(
+            f"this machine has a GPU that Warp cannot use: it is built for CUDA {toolkit[0]}, and finds a driver for "
+            f"CUDA {driver[0]}. Update the NVIDIA driver (R580 for CUDA 13), or choose sim_device='cpu'"
+        )

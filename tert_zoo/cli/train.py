@@ -10,7 +10,7 @@ import typer
 from typer import Option
 
 from tert_gym.config import check_choice
-from tert_zoo import ranks
+from tert_zoo import ranks, rendezvous
 from tert_zoo.cli.options import POLICY_HELP, Settings, Show
 from tert_zoo.cli.output import progress_bar
 from tert_zoo.files import json_bytes
@@ -49,7 +49,7 @@ def _add_ppo_command(kind: str, recipes: Mapping[str, TeacherRecipe | BlindRecip
         checkpoint_seconds: CheckpointSeconds = 30.0,
         show: Show = False,
     ) -> None:
-        with ranks.joined(device) as device:
+        with rendezvous.joined(device) as device:
             chosen, folder, seed = _choose(kind, recipes, recipe, out, seed, settings, resume, show)
             with _training(folder, folder / "policy") as progress:
                 train_ppo(chosen, folder, seed, device, resume, checkpoint_seconds, _ppo_report(chosen, progress), kind)
@@ -68,7 +68,7 @@ def _add_student_command(kind: str, recipes: Mapping[str, StudentRecipe], summar
         checkpoint_seconds: CheckpointSeconds = 30.0,
         show: Show = False,
     ) -> None:
-        with ranks.joined(device) as device:
+        with rendezvous.joined(device) as device:
             chosen, folder, seed = _choose(kind, recipes, recipe, out, seed, settings, resume, show)
             with _training(folder, folder / "policy") as progress:
                 policy = None if teacher is None else ranks.on_leader(load)(teacher)
@@ -96,7 +96,7 @@ def all_command(
     show: Show = False,
 ) -> None:
     """Train a teacher, and then its blind student. Their settings are teacher.NAME and tert.NAME."""
-    with ranks.joined(device) as device:
+    with rendezvous.joined(device) as device:
         chosen, folder, seed = _choose("all", PIPELINE_RECIPES, recipe, out, seed, settings, resume, show)
         with _training(folder, folder / "tert/policy") as progress:
             first = _ppo_report(chosen.teacher, lambda done, note: progress(done / 2, f"teacher: {note}"))
@@ -121,7 +121,7 @@ def rolldrop_command(
         check_choice("variant", variant, VARIANTS)
         settings = [*(f"{name}={value}" for name, value in VARIANTS[variant].items()), *(settings or [])]
     label = "" if variant in (None, "roll-drop") else f"-{variant}"
-    with ranks.joined(device) as device:
+    with rendezvous.joined(device) as device:
         chosen, folder, seed = _choose("rolldrop", ROLLDROP_RECIPES, recipe, out, seed, settings, resume, show, label)
         with _training(folder, folder / "policy") as progress:
             train_rolldrop(chosen, folder, seed, device, resume, checkpoint_seconds, _rolldrop_report(chosen, progress))
