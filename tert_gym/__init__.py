@@ -20,11 +20,10 @@ ROLLDROP_OPTIONS: dict[str, Any] = {
     "reward": "rolldrop",
     "physics_dt": 0.002,
     "randomize": "off",
-    "kp": 15,
-    "kd": 1,
+    "nominal_gains": (15, 1),
     "command": ((-1.0, 1.0), (-0.5, 0.5), (-1.25, 1.25)),
     "command_steps": 200,
-    "stand_probability": 0.15,
+    "stand_probability": "auto",
 }
 # Every id, with the options in which it departs from the defaults.
 ENV_OPTIONS: dict[str, dict[str, Any]] = {env_id: {"terrain": terrain} for terrain, env_id in ENV_IDS.items()} | {

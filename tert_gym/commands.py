@@ -8,7 +8,7 @@ from tert_gym.config import Options
 class Commands:
     def __init__(self, count: int, options: Options) -> None:
         self._options = options
-        self._ranges = options.command_ranges()
+        self._ranges, self._standing_share = options.command_ranges(), options.standing_share()
         self.drawn = np.zeros((count, 3))
         self._held_heading = np.zeros(count)
 
@@ -23,7 +23,7 @@ class Commands:
         command = rng.uniform(*self._ranges.T)
         if rng.random() < self._options.straight_probability:
             command[2] = 0
-        if rng.random() < self._options.stand_probability:
+        if rng.random() < self._standing_share:
             command[:] = 0
         self.drawn[robot] = command
 

@@ -23,6 +23,8 @@ RANDOMIZATION: dict[str, dict[str, Range]] = {
     "test": {"friction": (0.1, 2.0), "added_mass": (0, 7), "kp": (40, 70), "kd": (0.6, 1.0)},
     "off": {"friction": (1, 1), "added_mass": (0, 0), "kp": (55, 55), "kd": (0.8, 0.8)},
 }
+NOMINAL_GAINS = (55, 0.8)  # the middles of those ranges
+_AUTO_STAND_PROBABILITY = 0.15
 DYNAMICS_LIMITS: dict[str, Range] = {
     "friction": (0.01, 5),
     "added_mass": (-2, 50),
@@ -44,9 +46,10 @@ class Options:
     added_mass: NumberOrRange | None = None
     kp: NumberOrRange | None = None
     kd: NumberOrRange | None = None
+    nominal_gains: Sequence[float] = NOMINAL_GAINS
     command: Sequence[NumberOrRange] = (0.4, 0.0, 0.0)
     command_steps: int = 500
-    stand_probability: float = 0.0
+    stand_probability: float | str = 0.0
     straight_probability: float = 0.0
     observation: str = "legged-gym"
     reward: str = "legged-gym"
@@ -60,6 +63,7 @@ class Options:
     action_limit: float = 4.0
     start_x: NumberOrRange = (-1.0, 1.0)
     end_on_crossing: bool = False
+    max_episode_steps: int | None = None
     threads: int | None = None
     sim_device: str | None = None
     render_mode: str | None = None
@@ -83,7 +87,8 @@ class Options:
         if self.threads is not None:
             check_integer("threads", self.threads, 1, 1024)
         check_integer("command_steps", self.command_steps, 1, math.inf)
-        check_number("stand_probability", self.stand_probability, 0, 1)
+        if self.max_episode_steps not in (None, -1):
+            check_integer("max_episode_steps, unless it is -1 for no limit,", self.max_episode_steps, 1, math.inf)
         check_number("straight_probability", self.straight_probability, 0, 1)
         check_number("relative_noise", self.relative_noise, 0, 10)
         check_number("action_limit", self.action_limit, 0.01, 100)
@@ -94,6 +99,7 @@ class Options:
         self.terrain_shares()
         self.dynamics_ranges()
         self.command_ranges()
+        self.standing_share()
         self.start_range()
 
     def check_robots(self, count: int) -> None:
@@ -127,6 +133,13 @@ class Options:
     def dynamics_ranges(self) -> np.ndarray:
         """(4, 2) low and high of each field of `Dynamics`."""
         ranges = dict(RANDOMIZATION[self.randomize])
+        if not _is_sequence(self.nominal_gains, 2):
+            raise ValueError(f"nominal_gains={self.nominal_gains!r} must be (kp, kd), such as {NOMINAL_GAINS}")
+        for name, nominal, usual in zip(("kp", "kd"), self.nominal_gains, NOMINAL_GAINS, strict=True):
+            check_number(f"the {name} of nominal_gains", nominal, *DYNAMICS_LIMITS[name])
+            if nominal != usual:
+                low, high = (min(end / usual * nominal, DYNAMICS_LIMITS[name][1]) for end in ranges[name])
+                ranges[name] = low, high
         for name in ranges:
             if (given := getattr(self, name)) is not None:
                 ranges[name] = _as_range(name, given, *DYNAMICS_LIMITS[name])
@@ -140,6 +153,22 @@ class Options:
                 "each a number or a (low, high) range"
             )
         return np.array([_as_range(f"command[{axis}]", entry, -10, 10) for axis, entry in enumerate(self.command)])
+
+    def standing_share(self) -> float:
+        """The chance that a drawn command is replaced by zero."""
+        if isinstance(self.stand_probability, str) and self.stand_probability == "auto":
+            return _AUTO_STAND_PROBABILITY if self.commands_include_standing() else 0.0
+        check_number('stand_probability, unless it is "auto",', self.stand_probability, 0, 1)
+        return float(self.stand_probability)
+
+    def commands_include_standing(self) -> bool:
+        low, high = self.command_ranges().T
+        return bool(((low <= 0) & (high >= 0)).all())
+
+    def step_limit(self, default: int | None) -> float:
+        """The steps after which an episode is truncated. As in `gym.make`, -1 means never, and None the default."""
+        limit = self.max_episode_steps or default
+        return math.inf if limit is None or limit == -1 else limit
 
     def start_range(self) -> Range:
         return _as_range("start_x", self.start_x, -4, 4)

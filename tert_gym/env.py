@@ -1,14 +1,18 @@
 """The Gymnasium adapter for one robot: a batch of one."""
 
+import math
 from typing import Any
 
 import gymnasium
 import numpy as np
 
-from tert_gym.config import Options
+from tert_gym.array_conversion import pass_text_through_conversions
+from tert_gym.config import Options, check_integer
 from tert_gym.observations import Observation, select
 from tert_gym.robot import CONTROL_DT
 from tert_gym.task import Task, check_actions
+
+pass_text_through_conversions()
 
 
 class A1Env(gymnasium.Env[Observation, np.ndarray]):
@@ -34,7 +38,7 @@ class A1Env(gymnasium.Env[Observation, np.ndarray]):
     ) -> tuple[Observation, dict[str, Any]]:
         if options:
             raise ValueError(f"reset takes no options, but got {list(options)}; pass options to gym.make")
-        super().reset(seed=seed)
+        super().reset(seed=plain_seed(seed))
         if self.np_random is not self._given_rng:
             self._given_rng = self.np_random
             self.task.seed(0, self.np_random)
@@ -57,6 +61,14 @@ class A1Env(gymnasium.Env[Observation, np.ndarray]):
     def _show(self) -> None:
         if self.render_mode == "human":
             self.task.render()
+
+
+def plain_seed(seed: Any) -> int | None:
+    """Gymnasium refuses NumPy's integers."""
+    if seed is None:
+        return None
+    check_integer("seed", seed, 0, math.inf)
+    return int(seed)
 
 
 def split_info(info: dict[str, np.ndarray]) -> list[dict[str, Any]]:

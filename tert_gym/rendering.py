@@ -33,6 +33,7 @@ class Camera:
         self._view = mujoco.MjvCamera()
         self._view.distance = 1.7
         self._tile: Tile | None = None
+        self._aims: dict[int, np.ndarray] = {}  # where it last looked, for each robot of a batch
         self._window: _Window | None = None
         try:
             if window:
@@ -52,7 +53,7 @@ class Camera:
     def closed(self) -> bool:
         return self._window is not None and self._window.closed
 
-    def draw(self, tile: Tile, state: Snapshot) -> np.ndarray | None:
+    def draw(self, tile: Tile, state: Snapshot, robot_index: int) -> np.ndarray | None:
         """Draw a batch of one into the window, or return it as a (HEIGHT, WIDTH, 3) image."""
         if self.closed:
             return None
@@ -61,8 +62,8 @@ class Camera:
         if tile is not self._tile:
             self._lay(tile)
         # The camera trails the robot a little, which hides the bounce of its gait.
-        lag = position - self._view.lookat
-        self._view.lookat += lag * (0.2 if np.linalg.norm(lag) < 0.5 else 1)
+        lag = position - self._aims.get(robot_index, position)
+        self._view.lookat = self._aims[robot_index] = position - (0.8 * lag if np.linalg.norm(lag) < 0.5 else 0)
         model.light_pos[0] = self._view.lookat - 4 * _SUN
         data.qpos[:] = np.concatenate([position, state.quaternion[0], state.joint_angles[0]])
         mujoco.mj_kinematics(model, data)

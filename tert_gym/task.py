@@ -1,6 +1,5 @@
 """The walking task for a batch of robots, on any backend. Stepping never resets: the adapters do."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -13,10 +12,11 @@ from tert_gym import observations, rewards, robot, rolldrop_observations, rolldr
 from tert_gym.backends import BACKENDS, make_backend
 from tert_gym.catalogue import Catalogue
 from tert_gym.commands import Commands
-from tert_gym.config import Options, check_integer
+from tert_gym.config import Options
 from tert_gym.curriculum import Curriculum
 from tert_gym.erfi import Erfi
 from tert_gym.feet import FootTimers
+from tert_gym.frames import DRAWN_AT_ONCE, Frames
 from tert_gym.ground import Ground
 from tert_gym.observations import Observation
 from tert_gym.spawn import draw_placements
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from tert_gym.rendering import Camera
 
 _PUSH_INTERVAL = 750  # steps
-_MAX_FRAMES = 16
 
 OBSERVATION_TERMS = {"legged-gym": observations.PROPRIO_TERMS, "rolldrop": rolldrop_observations.TERMS}
 
@@ -47,10 +46,9 @@ class StepResult:
 class Task:
     """`count` robots, each on a tile of its own and with a random generator of its own."""
 
-    def __init__(self, count: int, options: Options, max_episode_steps: int | None = None) -> None:
+    def __init__(self, count: int, options: Options, episode_steps: int | None = None) -> None:
+        """`episode_steps` is the time limit, unless the options give one."""
         options.check_robots(count)
-        if max_episode_steps is not None:
-            check_integer("max_episode_steps", max_episode_steps, 1, math.inf)
         self.count, self.options = count, options
         self._history = rolldrop_observations.JointHistory(count) if options.observation == "rolldrop" else None
         self.noise_widths = observations.noise_widths(OBSERVATION_TERMS[options.observation])
@@ -71,7 +69,7 @@ class Task:
         self.steps = np.zeros(count, dtype=int)
         self.experience = np.zeros(count, dtype=int)  # steps since each robot was seeded
 
-        self._max_steps = max_episode_steps or math.inf
+        self._max_steps = options.step_limit(episode_steps)
         self._terrain_shares = options.terrain_shares()
         self._all = np.arange(count)
         self._ground = Ground(count)
@@ -196,18 +194,25 @@ class Task:
         if self.options.render_mode is None:
             return None
         self._check_started()
+        return self._draw(self.tiles[index], self.state, index)
+
+    def _draw(self, tile: Tile, state: Snapshot, index: int) -> np.ndarray | None:
+        self._check_open()
         if self._camera is None:
             from tert_gym.rendering import Camera
 
             self._camera = Camera(window=self.options.render_mode == "human")
-        return self._camera.draw(self.tiles[index], self.state.rows(np.array([index])))
+        return self._camera.draw(tile, state.rows(np.array([index])), index)
 
-    def render_batch(self) -> tuple[Any, ...] | None:
-        """An image of each robot, up to the first 16. A window shows the first robot."""
+    def render_batch(self) -> Sequence[Any] | None:
+        """An image of each robot. A window shows the first robot."""
         if self.options.render_mode != "rgb_array":
             self.render()
             return None
-        return tuple(self.render(index) for index in range(min(self.count, _MAX_FRAMES)))
+        self._check_started()
+        tiles, state = dict(self.tiles), self.state
+        frames = Frames(self.count, lambda index: self._draw(tiles[index], state, index))
+        return frames if self.count > DRAWN_AT_ONCE else tuple(frames)
 
     @property
     def window_closed(self) -> bool:

@@ -12,7 +12,7 @@ from gymnasium.vector.utils import batch_space
 
 from tert_gym import EPISODE_STEPS
 from tert_gym.config import Options, check_choice
-from tert_gym.env import A1Env
+from tert_gym.env import A1Env, plain_seed
 from tert_gym.observations import Observation, overwrite, select
 from tert_gym.task import Task
 
@@ -23,15 +23,16 @@ class A1VectorEnv(VectorEnv):
     def __init__(
         self,
         num_envs: int = 1,
-        max_episode_steps: int | None = EPISODE_STEPS,
+        max_episode_steps: int | None = None,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         **options: Any,
     ) -> None:
         if not isinstance(autoreset_mode, AutoresetMode):
             check_choice("autoreset_mode", autoreset_mode, [mode.value for mode in AutoresetMode])
         self.autoreset_mode = AutoresetMode(autoreset_mode)
-        self.task = Task(num_envs, Options.parse(options), max_episode_steps)
-        self.num_envs = num_envs
+        self.task = Task(num_envs, Options.parse(options | {"max_episode_steps": max_episode_steps}), EPISODE_STEPS)
+        self.num_envs = num_envs = int(num_envs)
+        self.task_options = self.task.options
         self.metadata = {**A1Env.metadata, "autoreset_mode": self.autoreset_mode}
         self.render_mode = self.task.options.render_mode
         self.single_observation_space = self.task.observation_space
@@ -42,17 +43,17 @@ class A1VectorEnv(VectorEnv):
         self._observation: Observation
 
     def reset(
-        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+        self, *, seed: int | Sequence[int | None] | np.ndarray | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         """Robot i is seeded with `seed + i`. `options={"reset_mask": mask}` resets only some robots."""
         mask = self._reset_mask(options or {})
         robots = np.flatnonzero(mask)
-        if isinstance(seed, Sequence):
+        if isinstance(seed, Sequence | np.ndarray):
             if len(seed) != self.num_envs:
                 raise ValueError(f"got {len(seed)} seeds for {self.num_envs} robots; give one each, or one number")
-            seeds = list(seed)
+            seeds = [plain_seed(each) for each in seed]
         else:
-            super().reset(seed=seed)
+            super().reset(seed=(seed := plain_seed(seed)))
             seeds = [None if seed is None else seed + index for index in range(self.num_envs)]
         rngs = {index: seeding.np_random(seeds[index])[0] for index in robots.tolist() if seeds[index] is not None}
         for index, rng in rngs.items():
@@ -95,7 +96,7 @@ class A1VectorEnv(VectorEnv):
                 info[key] = info[key] + value if key in info else value  # each is zero where the other is set
         return self._finish(), reward, terminated, truncated, info
 
-    def render(self) -> tuple[Any, ...] | None:
+    def render(self) -> Any:
         return self.task.render_batch()
 
     def close_extras(self, **kwargs: Any) -> None:

@@ -1,7 +1,7 @@
 """The standard test: five terrains, ten levels, twenty episodes of each, with deterministic actions."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -12,6 +12,7 @@ from tert_gym import EPISODE_STEPS
 from tert_gym.config import Options, check_choice, check_integer
 from tert_gym.task import StepResult, Task
 from tert_gym.terrain import HALF_TILE, LEVELS, ROUGH_TERRAINS, TERRAINS, Tile, make_tile
+from tert_zoo.sb3.actor import reading_raw
 from tert_zoo.threads import single_torch_thread
 
 STANDARD_EPISODES = 20
@@ -74,11 +75,15 @@ def evaluate(
     terrains = [terrains] if isinstance(terrains, str) else list(dict.fromkeys(terrains))
     for terrain in terrains:
         check_choice("terrain", terrain, TERRAINS)
+    levels = list(dict.fromkeys(levels))
     for level in levels:
         check_integer("level", level, 0, LEVELS - 1)
     if chosen := {"terrain", "difficulty", "curriculum"} & set(env_options):
         raise ValueError(f"the test lays its own ground, so it takes terrains and levels, not {sorted(chosen)}")
-    options = Options.parse(getattr(policy, "env_options", {}) | env_options)
+    policy = reading_raw(policy, stated=env_options)
+    options = Options.parse(options_for(policy, env_options))
+    if options.max_episode_steps == -1:
+        raise ValueError("the test's episodes must end; give max_episode_steps a number of steps, not -1")
     plan = [Episode(terrain, level, n) for terrain in terrains for level in levels for n in range(episodes)]
     if not plan:
         raise ValueError("nothing to evaluate: give at least one terrain and one level")
@@ -93,6 +98,18 @@ def evaluate(
     names = np.array([episode.terrain for episode in plan])
     groups = {terrain: names == terrain for terrain in terrains} | {"all": np.ones(len(plan), dtype=bool)}
     return {name: _summarise({key: value[rows] for key, value in results.items()}) for name, rows in groups.items()}
+
+
+def options_for(policy: Predictor, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The policy's own options, overridden by those given. `randomize="test"` widens any gains of its own."""
+    own = dict(getattr(policy, "env_options", {}))
+    if given.get("randomize") == "test" and "nominal_gains" not in given:
+        trained = Options.parse(own).dynamics_ranges()[2:]
+        tested = Options(randomize="test", nominal_gains=trained.mean(axis=1)).dynamics_ranges()[2:]
+        for name, ends in zip(("kp", "kd"), np.hstack([trained, tested]).tolist(), strict=True):
+            if own.get(name) is not None:
+                own[name] = min(ends), max(ends)
+    return own | dict(given)
 
 
 def run_episodes(
@@ -118,7 +135,7 @@ def run_episodes(
             "tile_power": info["power"] * on_tile,
         }
         totals = {key: totals.get(key, 0.0) + running * value for key, value in values.items()}
-        progress((step + 1) / EPISODE_STEPS)
+        progress((step + 1) / options.step_limit(EPISODE_STEPS))
     steps, tile_steps = totals.pop("steps"), totals.pop("tile_steps")
     return totals | {
         "crossed": info["is_success"],

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+_LFS_POINTER = b"version https://git-lfs"
+
 
 def write_atomically(path: Path, content: bytes) -> None:
     write_together({path: content})
@@ -32,12 +34,26 @@ def check_size(name: object, size: int, limit: int) -> None:
         raise ValueError(f"{name} holds {size:,} bytes, and the limit is {limit:,}")
 
 
+def check_unused(default: Path) -> Path:
+    """A file is replaced only if the user has named it."""
+    if default.exists():
+        raise FileExistsError(f"{default} already exists; name the file with --out, which also replaces one")
+    return default
+
+
+def check_not_lfs_pointer(path: Path) -> None:
+    with path.open("rb") as file:
+        if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
+            raise ValueError(f"{path} is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`")
+
+
 def json_bytes(value: Any) -> bytes:
     """NumPy's numbers and arrays are written as Python's."""
     return (json.dumps(value, indent=2, allow_nan=False, default=lambda other: other.tolist()) + "\n").encode()
 
 
 def read_json_object(path: Path) -> dict[str, Any]:
+    check_not_lfs_pointer(path)
     try:
         value = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:

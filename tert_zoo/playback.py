@@ -16,6 +16,7 @@ from tert_gym import ENV_IDS
 from tert_gym.config import check_choice, check_integer, check_number
 from tert_gym.env import A1Env
 from tert_gym.robot import CONTROL_DT
+from tert_zoo.evaluation import options_for
 from tert_zoo.files import write_atomically
 from tert_zoo.policies import Policy
 from tert_zoo.threads import single_torch_thread
@@ -58,24 +59,23 @@ def play(
             raise FileNotFoundError(f"cannot write {video}: the folder {video.parent} does not exist")
         stride = _STEPS_PER_FRAME[video.suffix.lower()]
     steps = round(seconds / CONTROL_DT)
-    options: dict[str, Any] = (
-        policy.env_options | env_options | {"render_mode": "rgb_array" if video else "human" if window else None}
-    )
+    mode = "rgb_array" if video else "human" if window else None
+    options: dict[str, Any] = {"max_episode_steps": -1} | options_for(policy, env_options) | {"render_mode": mode}
 
     frames: list[Any] = []
     infos, episode_return, state = [], 0.0, None
-    with closing(gymnasium.make(ENV_IDS["mixed"], steps, terrain=terrain, **options)) as env, single_torch_thread():
+    with closing(gymnasium.make(ENV_IDS["mixed"], terrain=terrain, **options)) as env, single_torch_thread():
         assert isinstance(env.unwrapped, A1Env)
         observation, first = env.reset(seed=seed)
         for step in range(steps):
             if stride and step % stride == 0:
                 frames.append(env.render())
             action, state = policy.predict(observation, state, deterministic=True)
-            observation, reward, terminated, _, info = env.step(action)
+            observation, reward, terminated, truncated, info = env.step(action)
             infos.append(info)
             episode_return += float(reward)
             progress((step + 1) / steps)
-            if terminated or env.unwrapped.task.window_closed:
+            if terminated or truncated or env.unwrapped.task.window_closed:
                 break
     if video is not None:
         write_atomically(video, _encode(frames, video.suffix.lower(), stride * CONTROL_DT))

@@ -17,11 +17,13 @@ from tert_zoo.evaluation import (
     SEED_SETS,
     Episode,
     Predictor,
+    options_for,
     simulate,
     wilson_interval,
 )
 from tert_zoo.policies import Policy
 from tert_zoo.policies.estimator import RollDropNetwork, estimation_errors
+from tert_zoo.sb3.actor import reading_raw
 
 Command = tuple[float, float, float]  # forward and sideways m/s, yaw rad/s
 
@@ -77,6 +79,7 @@ def noise_test(
 
     `seeds`, `progress` and `env_options` are those of `evaluate`.
     """
+    policy = reading_raw(policy, stated=env_options)
     base = _options(policy, env_options, terrain="bumps", command=(_NOISE_SPEED, 0, 0), relative_noise=0)
     scores = []
     for options in [replace(base, relative_noise=level) for level in levels]:
@@ -104,6 +107,7 @@ def tracking_test(
     **env_options: Any,
 ) -> list[TrackingScores]:
     """5 s on flat ground at each command."""
+    policy = reading_raw(policy, stated=env_options)
     base = _options(policy, env_options, terrain="flat", command=(0, 0, 0))
     return _track_each(policy, [replace(base, command=command) for command in commands], runs, seeds, progress)
 
@@ -117,16 +121,18 @@ def gain_test(
     **env_options: Any,
 ) -> list[TrackingScores]:
     """Section 6.5: 5 s on flat ground at a zero command, with kp at each share of the policy's own."""
+    policy = reading_raw(policy, stated=env_options)
     base = _options(policy, env_options, terrain="flat", command=(0, 0, 0))
     return _track_each(policy, [replace(base, kp=share * _kp(base)) for share in shares], runs, seeds, progress)
 
 
 def _options(policy: Predictor, given: dict[str, Any], **fixed: Any) -> Options:
     """Every policy meets the Roll-Drop task's physics, with its own observations and gains."""
-    if taken := sorted(set(given) & {*fixed, "difficulty", "curriculum", "stand_probability", "end_on_crossing"}):
+    own = {*fixed, "difficulty", "curriculum", "stand_probability", "end_on_crossing", "max_episode_steps"}
+    if taken := sorted(set(given) & own):
         raise ValueError(f"this test sets {', '.join(taken)} itself; leave that option out")
     physics = {name: ROLLDROP_OPTIONS[name] for name in ("physics_dt", "randomize")}
-    return Options.parse(physics | getattr(policy, "env_options", {}) | given | fixed)
+    return Options.parse(physics | options_for(policy, given) | fixed)
 
 
 def _kp(options: Options) -> float:

@@ -7,15 +7,17 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tert_zoo import legged_gym
 from tert_zoo.files import read_json_object
 from tert_zoo.hub.address import PREFIX, Address, has_hub_form
 from tert_zoo.hub.pull import pull
+from tert_zoo.interop.importing import from_rsl_rl
+from tert_zoo.interop.layouts import ORIGINS
+from tert_zoo.interop.rsl_rl import SUFFIXES
 from tert_zoo.policies import Policy
 
 INDEX = Path(__file__).parent / "index.json"
 WEIGHTS = Path(__file__).parent / "weights"
-_FILE_SUFFIXES = (*legged_gym.SUFFIXES, ".safetensors", ".json", ".onnx", ".zip")
+_FILE_SUFFIXES = (*SUFFIXES, ".safetensors", ".json", ".onnx", ".zip")
 
 
 def list_policies() -> list[str]:
@@ -36,9 +38,9 @@ def load(
     """Load a policy. No code from its files is ever run.
 
     Args:
-        source: a name in the zoo, a policy folder, a legged_gym `.pt` file, or a Hub id such as `owner/repo`,
-            `owner/repo:subfolder` or `owner/repo@revision`. They are tried in that order; `./NAME` is always
-            a path, and `hf://owner/repo` is always on the Hub.
+        source: a name in the zoo, a policy folder, a `.pt` file from legged_gym or Isaac Lab, or a Hub id such as
+            `owner/repo`, `owner/repo:subfolder` or `owner/repo@revision`. They are tried in that order; `./NAME` is
+            always a path, and `hf://owner/repo` is always on the Hub. `isaac-lab:FILE` states a file's origin.
         env_options: override the policy's own, for example `{"kp": 30}`.
         subfolder: one policy of a Hub repository that holds several.
         revision: a branch, tag or commit of a Hub repository.
@@ -51,15 +53,23 @@ def load(
     fetch = partial(pull, token=token, cache_dir=cache_dir, local_files_only=local_files_only)
     hub_arguments = subfolder is not None or revision is not None
     place: Path | Address
+    origin = None
     if isinstance(source, str) and source in list_policies():
         place = zoo_source(source)
+    elif isinstance(source, str) and source.startswith(tuple(f"{name}:" for name in ORIGINS)):
+        origin, source = source.split(":", 1)
+        place = Path(source).expanduser()
     elif isinstance(source, str) and _is_on_the_hub(source, hub_arguments):
         place, hub_arguments = Address.parse(source, subfolder, revision), False
     else:
         place = Path(source).expanduser()
     if hub_arguments:
         raise ValueError(f"subfolder and revision belong to a Hub id such as owner/repo, not to {str(source)!r}")
-    policy = _load_path(fetch(place) if isinstance(place, Address) else place, str(source))
+    path = fetch(place) if isinstance(place, Address) else place
+    if origin is not None or not path.is_dir():
+        _check_importable(path, str(source))
+        return from_rsl_rl(path, origin, env_options=env_options)
+    policy = Policy.from_folder(path)
     config = policy.config.with_env_options(env_options or {})
     return policy if config is policy.config else Policy.with_weights(config, policy.state_dict())
 
@@ -87,16 +97,13 @@ def _is_on_the_hub(text: str, hub_arguments: bool) -> bool:
     return ":" in text or "@" in text or not os.path.isdir(text.partition("/")[0])
 
 
-def _load_path(path: Path, given: str) -> Policy:
-    if path.is_dir():
-        return Policy.from_folder(path)
+def _check_importable(path: Path, given: str) -> None:
     if not path.exists():
         hub = f"; if it is on the Hub, write {PREFIX}{given}" if has_hub_form(given) else ""
         raise FileNotFoundError(
-            f"no policy {given!r}: give a policy folder, a legged_gym .pt file, a Hub id, "
+            f"no policy {given!r}: give a policy folder, an rsl_rl .pt file, a Hub id, "
             f"or one of {', '.join(list_policies())}{hub}"
         )
-    if path.suffix.lower() not in legged_gym.SUFFIXES:
+    if path.suffix.lower() not in SUFFIXES:
         advice = "convert it with tert_zoo.from_sb3" if path.suffix == ".zip" else "give the policy's folder"
-        raise ValueError(f"{path} is a file, and not a legged_gym {' or '.join(legged_gym.SUFFIXES)} one; {advice}")
-    return legged_gym.from_legged_gym(path)
+        raise ValueError(f"{path} is not one of rsl_rl's {' or '.join(SUFFIXES)} files; {advice}")

@@ -7,7 +7,6 @@ from pathlib import Path
 import gymnasium as gym
 import pytest
 
-import tert_gym  # noqa: F401
 from tert_gym.config import Options
 from tert_gym.task import Task
 from tests.helpers import seed_all
@@ -61,6 +60,14 @@ def make_task(closing):
 @pytest.fixture
 def make_env(closing):
     return lambda env_id="TertA1-Mixed-v0", **options: closing(gym.make(env_id, **options))
+
+
+@pytest.fixture
+def robots(closing):
+    """Makes an SB3 batch of four on flat ground."""
+    import tert_zoo  # which imports the Hub client, so not before the variables above are set
+
+    return lambda **options: closing(tert_zoo.make_vec_env("TertA1-Flat-v0", 4, seed=0, **options))
 
 
 @pytest.fixture(scope="session")

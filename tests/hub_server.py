@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
-TOKENS = {"hf_ada_secret": "ada", "hf_bob_secret": "bob"}
+TOKENS = {"hf_ada_secret": "ada", "hf_ada_reader": "ada", "hf_bob_secret": "bob"}
 
 
 @dataclass
@@ -44,6 +44,7 @@ class Hub(ThreadingHTTPServer):
 
     def clear(self):
         self.repos, self.blobs, self.requests, self.claimed_sizes = {}, {}, [], {}
+        self.faults = {}  # a part of a path, and the status to answer or an event to wait for
 
     def add(self, name, files, private=False):
         return self.repos.setdefault(name, Repo(private)).commit(files)
@@ -56,6 +57,9 @@ class Handler(BaseHTTPRequestHandler):
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.user = TOKENS.get(self.headers.get("Authorization", "").removeprefix("Bearer "))
         try:
+            for part, fault in self.server.faults.items():
+                if part in path:
+                    raise Refusal(fault if isinstance(fault, int) else fault.wait(30) and 503, "")
             route, match = next(((r, m) for r, p in ROUTES.items() if (m := re.fullmatch(p, path))), (None, None))
             if route is None:
                 raise Refusal(404, "")
@@ -90,7 +94,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def whoami(self):
         self.check_owner(f"{self.user or ''}/")
-        return {"name": self.user}, {}
+        role = "read" if "reader" in self.headers["Authorization"] else "write"
+        return {"name": self.user, "auth": {"accessToken": {"role": role}}}, {}
 
     def create(self):
         asked = json.loads(self.body)
@@ -112,7 +117,13 @@ class Handler(BaseHTTPRequestHandler):
             raise Refusal(404, "EntryNotFound")
         return content, {"X-Repo-Commit": commit, "ETag": f'"{hashlib.sha256(content).hexdigest()}"'}
 
+    def may_write(self, name):
+        self.check_owner(name)
+        return {}, {}
+
     def validate(self):
+        if re.search("^license: (?!mit$)", json.loads(self.body)["content"], re.MULTILINE):
+            raise Refusal(400, "license must be one of [mit]")
         return {}, {}
 
     def preupload(self, name):
@@ -152,6 +163,7 @@ ROUTES = {
     Handler.whoami: "/api/whoami-v2",
     Handler.create: "/api/repos/create",
     Handler.validate: "/api/validate-yaml",
+    Handler.may_write: f"/api/models/{NAME}/auth-check/write",
     Handler.info: f"/api/models/{NAME}(?:/revision/(.+))?",
     Handler.preupload: f"/api/models/{NAME}/preupload/main",
     Handler.commit: f"/api/models/{NAME}/commit/main",

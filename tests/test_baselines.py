@@ -10,7 +10,7 @@ from stable_baselines3.common.vec_env import VecFrameStack
 
 import tert_zoo
 from tert_zoo.cli import main
-from tert_zoo.export import OnnxPolicy, onnx_bytes
+from tert_zoo.interop.export import OnnxPolicy, onnx_bytes
 from tert_zoo.policies import Policy, PolicyConfig, mirror
 from tert_zoo.train.blind_recipes import BLIND_RECIPES
 from tert_zoo.train.settings import override, to_values

@@ -113,10 +113,12 @@ def test_show_prints_the_changed_settings(tert, tmp_path):
     [
         ("fly", "No such command 'fly'"),
         ("eval", "Missing argument"),
-        ("eval nobody", "no policy 'nobody': give a policy folder, a legged_gym .pt file, a Hub id, or one of "),
+        ("eval nobody", "no policy 'nobody': give a policy folder, an rsl_rl .pt file, a Hub id, or one of "),
         ("export teacher-a1 --out policy.pt", "must end in .onnx"),
         ("export teacher-a1 --out nowhere/a.onnx", "the folder nowhere does not exist"),
         ("export teacher-a1 --env friction=1", "unknown env_options key 'friction'"),
+        ("export ppo-a1 --env observation=rolldrop", "this policy reads {'proprio': 48}"),
+        ("eval teacher-a1 --env max_episode_steps=-1", "must end"),
         ("push teacher-a1 walker --dry-run", "'walker' is not a Hub id"),
         ("push teacher-a1 ada/walker --out here", "--out belongs to --dry-run"),
         ("eval teacher-a1 --backend bullet", "unknown backend 'bullet'; choose from 'mujoco', 'pybullet'"),

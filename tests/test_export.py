@@ -7,9 +7,9 @@ import pytest
 
 import tert_zoo
 from tert_gym import robot
-from tert_zoo import export
 from tert_zoo.cli import main
-from tert_zoo.export import OnnxPolicy
+from tert_zoo.interop import export
+from tert_zoo.interop.export import OnnxPolicy
 from tert_zoo.policies import Policy, PolicyConfig
 from tests.helpers import ROOT, run_python
 
@@ -48,6 +48,7 @@ def test_the_file_stands_alone_describes_the_robot_and_names_no_folder(exported)
     assert list(path.parent.iterdir()) == [path]
     assert str(ROOT).encode() not in path.read_bytes()
     onnx.checker.check_model(model := onnx.load(path), full_check=True)
+    assert model.ir_version == 8  # onnxruntime 1.17 and older refuse 10
     metadata = {entry.key: json.loads(entry.value) for entry in model.metadata_props}
     assert [metadata[key] for key in ("kp", "kd", "action_scale", "control_hz")] == [15, 1, 0.25, 50]
     assert (metadata["joint_names"][3], metadata["default_pose"]) == ("FR_hip", robot.DEFAULT_POSE.tolist())

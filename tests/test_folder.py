@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import shutil
 
 import numpy as np
 import pytest
@@ -12,9 +13,14 @@ import torch
 import tert_zoo
 from tert_zoo.policies.folder import FORMAT_VERSION
 from tert_zoo.policies.networks import NETWORKS
+from tests import released
 from tests.helpers import ROOT, contents
 
 STORED = ROOT / "tests/stored"
+
+
+def reading(**sizes):
+    return {"observation": sizes, "observation_order": list(sizes)}
 
 
 @pytest.fixture
@@ -43,7 +49,7 @@ def test_every_kind_of_network_is_stored_in_the_current_format():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format_version": 2}, "format_version 2, and this tert-zoo reads 1"),
+        ({"format_version": 3}, "format_version 3, and this tert-zoo reads 1 to 2"),
         ({"format_version": None}, "no format_version"),
         ({"architecture": None}, "missing.*architecture"),
         ({"env_options": None}, "missing.*env_options"),
@@ -55,8 +61,9 @@ def test_every_kind_of_network_is_stored_in_the_current_format():
         ({"architecture": {"kind": "mlp", "hidden": [10**6, 10**6]}}, "Missing key"),
         ({"architecture": {"kind": "mlp", "hidden": [10**30]}}, "a layer's width must be"),
         ({"architecture": {"kind": "mlp", "hidden": [1] * 10**5}}, "the number of layers must be"),
-        ({"observation": {"proprio": 48, "height_scan": 10**12}}, "size of observation 'height_scan'"),
-        ({"observation": {"proprio": 48, "height_scan": 255}}, "cannot read"),
+        (reading(proprio=48, height_scan=10**12), "size of observation 'height_scan'"),
+        (reading(proprio=48, height_scan=255), "cannot read"),
+        ({"observation_order": ["proprio"]}, "must list each of"),
         ({"env_options": {"friction": 2}}, "unknown env_options key 'friction'"),
         ({"recipe": {"notes": "x" * 10**6}}, "the limit is 1,000,000"),
     ],
@@ -122,3 +129,51 @@ def test_saving_spares_another_programs_config(tmp_path):
 def test_other_env_options_drop_the_scores_that_no_longer_hold():
     assert tert_zoo.load("rolldrop-a1", env_options={"kp": 15}).config.scores
     assert tert_zoo.load("rolldrop-a1", env_options={"kp": 20}).config.scores == {}
+
+
+@pytest.mark.parametrize("change", ["weights", "rounding"])
+def test_scores_are_not_saved_with_other_weights_than_earned_them(tmp_path, change):
+    policy = tert_zoo.load("teacher-a1")
+    policy.save(tmp_path / "same")
+    if change == "weights":
+        policy.network.body[0].bias.data += 1
+    policy.save(tmp_path / "changed", half=change == "rounding")
+    assert [bool(tert_zoo.load(tmp_path / name).config.scores) for name in ("same", "changed")] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("ppo-a1", {"observation": "rolldrop"}), ("teacher-a1", {"privileged": False})]
+)
+def test_options_under_which_a_policy_cannot_act_are_refused(name, options):
+    with pytest.raises(ValueError, match=r"this policy reads \{'proprio': 48.* it would get"):
+        tert_zoo.load(name, env_options=options)
+
+
+def test_sorting_a_configs_keys_changes_no_action_and_format_1_is_refused_until_its_order_is_given(tmp_path):
+    def sort_keys(folder, **more):
+        config = json.loads((folder / "config.json").read_text()) | more
+        (folder / "config.json").write_text(json.dumps(config, sort_keys=True))
+
+    old = shutil.copytree(STORED / "abe2547/policies/normalised", tmp_path / "old")
+    policy, expected = tert_zoo.load(old), released.policy_actions(old)
+    policy.save(tmp_path / "new")
+    sort_keys(tmp_path / "new"), sort_keys(old)
+    assert released.policy_actions(tmp_path / "new") == expected
+    with pytest.raises(ValueError, match="keys reordered"):
+        tert_zoo.load(old)
+    sort_keys(old, observation_order=list(policy.config.observation))
+    assert released.policy_actions(old) == expected
+
+
+def test_saving_spares_another_programs_weights(tmp_path):
+    (tmp_path / "model.safetensors").write_bytes(b"a language model")
+    with pytest.raises(FileExistsError, match=r"model\.safetensors is not a policy's"):
+        tert_zoo.load("teacher-a1").save(tmp_path)
+    assert contents(tmp_path) == {tmp_path / "model.safetensors": b"a language model"}
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "config.json", "policy_1.pt"])
+def test_a_git_lfs_pointer_is_called_that(folder, name):
+    (folder / name).write_text(f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 1234\n")
+    with pytest.raises(ValueError, match=r"is a Git LFS pointer.*git lfs pull"):
+        tert_zoo.load(folder / name if name.endswith(".pt") else folder)

@@ -4,10 +4,11 @@ import json
 import os
 import re
 import socket
+import threading
 
 import numpy as np
 import pytest
-from huggingface_hub import ModelCard, constants
+from huggingface_hub import ModelCard, constants, scan_cache_dir
 from markdown_it import MarkdownIt
 
 import tert_zoo
@@ -163,13 +164,45 @@ def test_a_bad_push_is_refused_before_any_request(hub, ada, arguments, message):
     assert hub.requests == []
 
 
+@pytest.mark.parametrize("exists", [False, True])
 @pytest.mark.parametrize(
-    ("token", "message"), [(None, "needs a token"), ("hf_wrong", r"\(401\)"), ("hf_bob_secret", r"\(403\)")]
+    ("arguments", "message"),
+    [
+        ({}, "needs a token"),
+        ({"token": "hf_wrong"}, r"\(401\)"),
+        ({"token": "hf_bob_secret"}, r"\(403\)"),
+        ({"token": "hf_ada_reader"}, "can only read"),
+        ({"token": "hf_ada_secret", "license": "apache2"}, "does not take the license 'apache2'"),
+    ],
 )
-def test_a_push_without_the_right_token_says_so(hub, token, message):
-    with pytest.raises(PermissionError, match=message):
-        tert_zoo.push("teacher-a1", "ada/walker", token=token, replay=False)
-    assert hub.repos == {}
+def test_what_the_hub_would_refuse_shows_before_any_scoring_and_leaves_no_repository(hub, exists, arguments, message):
+    if exists:
+        hub.add("ada/walker", {})
+    with pytest.raises((PermissionError, ValueError), match=message):
+        tert_zoo.push("teacher-a1", "ada/walker", episodes=1, progress=lambda done: pytest.fail("scored"), **arguments)
+    assert len(hub.repos) == exists
+
+
+def test_a_push_into_a_subfolder_gives_the_repository_a_card_only_if_it_has_none(hub, ada):
+    tert_zoo.push("teacher-a1", "ada/zoo:stairs", replay=False)
+    card = ModelCard(hub.repos["ada/zoo"].files["README.md"].decode())
+    assert (card.data.library_name, card.data.license, "(stairs/README.md)" in card.text) == ("tert-zoo", "mit", True)
+    hub.add("ada/notes", {"README.md": b"# My notes"})
+    tert_zoo.push("teacher-a1", "ada/notes:stairs", replay=False)
+    with pytest.raises(FileExistsError, match=r"README\.md of its own"):
+        tert_zoo.push("teacher-a1", "ada/notes", replay=False)
+    assert hub.repos["ada/notes"].files["README.md"] == b"# My notes"
+    hub.add("ada/new", {"README.md": b"---\nlicense: mit\n---\n"})
+    tert_zoo.push("teacher-a1", "ada/new", replay=False)
+
+
+def test_the_cards_snippet_builds_the_gains_that_the_card_names(hub, ada):
+    config = PolicyConfig({"kind": "mlp", "hidden": [4]}, {"proprio": 196}, {"observation": "rolldrop"})
+    tert_zoo.push(Policy(config), "ada/walker", episodes=1, replay=False)
+    card = hub.repos["ada/walker"].files["README.md"].decode()
+    exec(re.search(r"```python\n(.*?)obs, info", card, re.DOTALL)[1], names := {})
+    assert "kp 55 and kd 0.8" in card
+    np.testing.assert_allclose(names["env"].unwrapped.task_options.dynamics_ranges()[2:].mean(axis=1), (55, 0.8))
 
 
 def test_a_push_spares_another_kind_of_model(hub, ada):
@@ -254,6 +287,38 @@ def test_a_cached_policy_loads_when_the_hub_is_out_of_reach(hub, monkeypatch):
         assert act(tert_zoo.load("ada/walker")) == expected
         with pytest.raises(FileNotFoundError, match="out of reach"):
             tert_zoo.load("ada/other")
+
+
+@pytest.mark.parametrize("fault", [429, 500, "stall"])
+def test_a_cached_policy_loads_when_the_hub_is_busy_or_stalls(hub, monkeypatch, fault):
+    hub.add("ada/walker", files_of("rolldrop-a1"))
+    expected, never = act(tert_zoo.load("ada/walker")), threading.Event()
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 0.2)
+    hub.faults["/api/models"] = never if fault == "stall" else fault
+    assert act(tert_zoo.load("ada/walker")) == expected
+    with pytest.raises(FileNotFoundError, match="ReadTimeout" if fault == "stall" else f"the Hub answered {fault}"):
+        tert_zoo.load("ada/other")
+    never.set()
+
+
+def test_a_refused_file_is_not_called_missing_from_the_cache(hub):
+    hub.add("ada/walker", files_of("rolldrop-a1"))
+    hub.faults["model.safetensors"] = 403
+    with pytest.raises(PermissionError, match=r"\(403\)"):
+        tert_zoo.load("ada/walker")
+
+
+def test_each_policy_of_a_repository_loads_offline_from_the_last_commit_that_it_was_cached_at(hub):
+    def kind(source, **arguments):
+        return tert_zoo.load(source, **arguments).config.architecture["kind"]
+
+    oldest = hub.add("ada/zoo", files_of("ppo-a1", "b/"))
+    hub.add("ada/zoo", files_of("teacher-a1", "b/"))
+    assert kind("ada/zoo:b") == "teacher"
+    hub.add("ada/zoo", files_of("rolldrop-a1", "a/") | files_of("teacher-a1", "b/"))
+    assert [kind("ada/zoo:a"), kind(f"ada/zoo:b@{oldest}")] == ["rolldrop", "stacked"]
+    assert [kind(f"ada/zoo:{name}", local_files_only=True) for name in "ab"] == ["rolldrop", "teacher"]
+    assert scan_cache_dir(constants.HF_HUB_CACHE).warnings == []
 
 
 def test_foreign_or_oversized_weights_are_never_downloaded(hub):

@@ -200,7 +200,7 @@ def pendulum():
         (lambda: (PPO("MlpPolicy", "MountainCarContinuous-v0"), pendulum()), "does not fit.*observation shape"),
         (lambda: (tert_zoo.load("teacher-a1"), gym.make("TertA1-Flat-v0")), "does not fit.*'privileged': True"),
         (lambda: ("teacher-a1", pendulum()), "must have Stable-Baselines3's predict"),
-        (lambda: (Counter(), gym.make_vec("Pendulum-v1", 2)), "not a SyncVectorEnv"),
+        (lambda: (Counter(), "Pendulum-v1"), "not a str"),
     ],
 )
 def test_what_does_not_fit_is_named_at_once(arguments, message):

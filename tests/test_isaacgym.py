@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -105,6 +106,47 @@ def test_a_worker_that_hangs_or_dies_is_quoted(engine, monkeypatch, fault, kind,
         run(started, 1)
     with pytest.raises(RuntimeError, match="has ended"):
         run(started, 1)
+
+
+def test_contacts_that_physx_says_it_dropped_are_an_error(engine, monkeypatch):
+    monkeypatch.setenv("ISAACGYM_FAULT", "full buffer")
+    with pytest.raises(RuntimeError, match=r"PhysX dropped contacts.*increase foundLostPairsCapacity"):
+        run(engine(), 1)
+
+
+def test_mass_and_friction_are_set_before_the_simulation_starts_and_then_only_when_they_change(engine):
+    started = engine()
+    for changes in ({}, {}, {"friction": 0.5}, {"friction": 0.5}, {"friction": 0.5, "added_mass": 1}):
+        started.place(np.arange(1), [placement(**changes)])
+        run(started, 1)
+    assert re.findall(r"set (\w+) after prepare_sim", started.worker._output()) == ["friction", "mass"]
+
+
+def test_a_worker_that_is_stopped_in_its_build_leaves_no_lock_and_an_older_one_is_named(
+    double, monkeypatch, tmp_path_factory
+):
+    lock = tmp_path_factory.mktemp("extensions") / "gymtorch/lock"
+    lock.parent.mkdir()
+    monkeypatch.setenv("TORCH_EXTENSIONS_DIR", str(lock.parent.parent))
+    monkeypatch.setenv("ISAACGYM_FAULT", "slow build")
+
+    class UntilLocked:
+        def register(self, descriptor): ...
+
+        def poll(self, milliseconds):
+            deadline = time.monotonic() + 60
+            while not lock.exists() and time.monotonic() < deadline:
+                time.sleep(0.05)
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("select.poll", UntilLocked)
+        make_backend("isaacgym", 1)
+    assert not lock.exists()
+    lock.touch()
+    monkeypatch.setenv("TERT_ISAACGYM_TIMEOUT", "0.5")
+    with pytest.raises(TimeoutError, match=f"left {lock}"):
+        make_backend("isaacgym", 1)
 
 
 def test_the_worker_ends_when_its_parent_is_killed(double):

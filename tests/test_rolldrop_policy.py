@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from stable_baselines3 import PPO, SAC
+from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.envs import SimpleMultiObsEnv
@@ -165,9 +165,7 @@ def test_a_loaded_model_cannot_lose_its_normalisation_unnoticed(tmp_path):
     ("make", "message"),
     [
         (lambda: ppo("CartPole-v1"), "needs a Box of continuous actions"),
-        (lambda: ppo(use_sde=True), "use_sde=False"),
-        (lambda: ppo(activation_fn=nn.GELU), "GELU.*choose from ELU, Tanh"),
-        (lambda: SAC("MlpPolicy", "Pendulum-v1", buffer_size=10), "cannot convert this SACPolicy"),
+        (lambda: ppo(activation_fn=nn.Softsign), "Softsign.*choose from ELU, Tanh"),
     ],
 )
 def test_what_cannot_be_converted_is_named(make, message):

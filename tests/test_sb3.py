@@ -14,11 +14,6 @@ from tests.helpers import ROOT, run_python
 SMALL = {"n_steps": 8, "batch_size": 16, "seed": 0}
 
 
-@pytest.fixture
-def robots(closing):
-    return lambda **options: closing(tert_zoo.make_vec_env("TertA1-Flat-v0", 4, seed=0, **options))
-
-
 def act(policy, observation):
     return policy.predict(observation, deterministic=True)[0]
 
@@ -72,7 +67,7 @@ def test_a_shipped_policy_fine_tunes_and_comes_back(robots, tmp_path, name):
     assert 1e-4 < np.abs(act(tuned, seen) - before).max() < 0.5
     np.testing.assert_array_equal(act(policy, seen), before)
     assert (tuned.env_options, tuned.config.scores) == (policy.env_options, {})
-    assert tuned.config.steps == policy.config.steps + 32
+    assert (tuned.config.steps, tuned.config.command_range) == (policy.config.steps + 32, policy.config.command_range)
     kept = [key for key, weight in tuned.state_dict().items() if torch.equal(weight, policy.state_dict()[key])]
     assert set(kept) == {key for key in policy.state_dict() if any(w in key for w in ("estimator", "centre", "gain"))}
 

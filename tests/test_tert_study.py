@@ -50,6 +50,9 @@ def test_the_study_shares_one_teacher_skips_what_is_done_and_goes_on_without_its
     assert [kinds[f"{name}-0"] for name in ("tcn", "latent", "gru", "no-correction")] == ["tcn", "latent", "gru", "gpt"]
     assert "transfer" in json.loads((results / "tert-0.json").read_text())
 
+    assert study("--reference=teacher-a1") == 0
+    assert study("--reference=ppo-a1") == 1
+    assert "not known to hold the scores of ppo-a1" in capsys.readouterr().err
     assert study("--set=teacher.steps=192") == 1
     assert "recipe.steps was 96, not 192" in capsys.readouterr().err
 

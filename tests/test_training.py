@@ -104,7 +104,7 @@ def test_a_stopped_run_keeps_a_whole_checkpoint(tmp_path, how):
         try:
             while process.poll() is None and not (run.policy_folder / "config.json").exists():
                 time.sleep(0.05)
-            with pytest.raises(FileExistsError, match="another process is training"), run.locked():
+            with pytest.raises(FileExistsError, match="another process is training"), run.opened({}, resume=False):
                 pass
             time.sleep(0.3)
         finally:
@@ -114,7 +114,7 @@ def test_a_stopped_run_keeps_a_whole_checkpoint(tmp_path, how):
     assert how == signal.SIGKILL or (process.returncode == 130 and "--resume continues" in errors)
     assert safetensors.torch.load_file(run.checkpoint_file)
     assert tert_zoo.load(run.policy_folder).config.seed == 0
-    with run.locked():
+    with run.opened(run.settings(), resume=True):
         assert json.loads(run.settings_file.read_text())["recipe"]["steps"] == 10**8
 
 

@@ -124,7 +124,8 @@ class IsaacGymBackend:
                 "physics_dt": robot.CONTROL_DT / self._setup.substeps,
                 "gravity": robot.GRAVITY,
                 "joint_names": robot.JOINT_NAMES,
-                "contact_names": robot.CONTACT_NAMES,
+                "contact_names": robot.CONTACT_NAMES,  # the feet come first
+                "foot_names": robot.FOOT_NAMES,
                 "torque_limit": robot.TORQUE_LIMIT,
                 "armature": robot.ARMATURE,
                 "trunk_mass": robot.TRUNK.mass,

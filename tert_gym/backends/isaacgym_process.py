@@ -17,6 +17,8 @@ PYTHON_VARIABLE, TIMEOUT_VARIABLE = "TERT_ISAACGYM_PYTHON", "TERT_ISAACGYM_TIMEO
 _WORKER = Path(__file__).with_name("isaacgym_worker.py")
 _TIMEOUTS = {"start": 600.0, "build": 600.0, "step": 120.0}  # s; the first import compiles an extension
 _SHOWN_BYTES = 2000
+_GRACE = 5.0  # s for an interrupted worker to clean up
+_MISSED_CONTACTS = b"will miss interactions"  # all that PhysX does when a buffer is too small
 
 
 def find_python() -> str:
@@ -34,7 +36,7 @@ class WorkerProcess:
     """It is reached through two pipes. `memory` is a file descriptor that the worker also gets."""
 
     def __init__(self, python: str, memory: int, idle: bool = False) -> None:
-        self._python, self._timeouts = python, _timeouts()
+        self._python, self._timeouts, self._checked_bytes = python, _timeouts(), 0
         with ExitStack() as kept, ExitStack() as given:
             self._log = kept.enter_context(tempfile.TemporaryFile())
             (their_requests, self._requests), (self._replies, their_replies) = os.pipe(), os.pipe()
@@ -66,16 +68,27 @@ class WorkerProcess:
             replies = select.poll()
             replies.register(self._replies)
             if not replies.poll(1000 * self._timeouts[do]):
-                raise TimeoutError(
-                    self._failure(f"gave no answer in {self._timeouts[do]:g} s ({TIMEOUT_VARIABLE})", do)
-                )
+                silence = self._failure(f"gave no answer in {self._timeouts[do]:g} s ({TIMEOUT_VARIABLE})", do)
+                raise TimeoutError(silence + (_lock_advice() if do == "start" else ""))
             if not os.read(self._replies, 1):
                 with suppress(subprocess.TimeoutExpired):
                     self.process.wait(5)  # for its last words
                 raise RuntimeError(self._failure(f"ended with status {self.process.returncode}", do))
+            self._check_printed(do)
         except BaseException:
             self.close()
             raise
+
+    def _check_printed(self, do: str) -> None:
+        size = os.fstat(log := self._log.fileno()).st_size
+        if size > self._checked_bytes:
+            start, self._checked_bytes = max(self._checked_bytes - len(_MISSED_CONTACTS), 0), size
+            lines = [line for line in os.pread(log, size - start, start).splitlines() if _MISSED_CONTACTS in line]
+            if lines:
+                raise RuntimeError(
+                    f"PhysX dropped contacts at '{do}', so the simulation is wrong; use fewer robots. "
+                    f"It printed: {lines[0][:_SHOWN_BYTES].decode(errors='replace')}"
+                )
 
     def _failure(self, what: str, do: str) -> str:
         return (
@@ -102,7 +115,18 @@ def _environment(python: str) -> dict[str, str]:
     return os.environ | {name: os.pathsep.join(filter(None, [str(own[name]), os.environ.get(name)])) for name in own}
 
 
+def _lock_advice() -> str:
+    cache = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache"), "torch_extensions")
+    folder = Path(os.environ.get("TORCH_EXTENSIONS_DIR", cache)).expanduser()
+    locks = ", ".join(map(str, folder.glob("**/gymtorch/lock")))
+    return f"\nIf a killed build of gymtorch left {locks}, torch waits for it for ever; delete it" if locks else ""
+
+
 def _kill(process: subprocess.Popen) -> None:
+    """An interrupt comes first: killed while it builds gymtorch, torch leaves a lock that hangs every later import."""
+    with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+        os.killpg(process.pid, signal.SIGINT)
+        process.wait(_GRACE)
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)  # with any compiler that it started
     process.wait()

@@ -4,9 +4,11 @@ The arguments are three open file descriptors: requests, replies and the shared 
 and its reply is one byte. An error ends the process, and the backend shows what it printed.
 """
 
+import ctypes
 import json
 import mmap
 import os
+import signal
 import sys
 from typing import Any
 
@@ -43,11 +45,14 @@ class Simulation:
         self._add_ground()
         asset = self._load_robot()
         self.envs = [self._add_robot(asset, index) for index in range(count)]
+        self.in_force = np.full((count, 2), np.nan)  # each robot's friction and added mass
+        self._set_dynamics(range(count))
         _check(gym.prepare_sim(self.sim), "prepare_sim")
         self.roots = wrap(gym.acquire_actor_root_state_tensor(self.sim))
         self.dof_states = wrap(gym.acquire_dof_state_tensor(self.sim))
         self.dofs = self.dof_states.view(count, -1, 2)
         self.forces = wrap(gym.acquire_net_contact_force_tensor(self.sim)).view(count, -1, 3)
+        self.foot_sensors = wrap(gym.acquire_force_sensor_tensor(self.sim)).view(count, -1, 6)
         gym.refresh_actor_root_state_tensor(self.sim)
         gym.refresh_dof_state_tensor(self.sim)
 
@@ -74,10 +79,12 @@ class Simulation:
             gym.refresh_dof_state_tensor(sim)
         gym.refresh_actor_root_state_tensor(sim)
         gym.refresh_net_contact_force_tensor(sim)
+        gym.refresh_force_sensor_tensor(sim)
         shared["roots"][:] = self.roots.cpu().numpy()
         shared["joints"][:] = self.dofs[:, self.ours].cpu().numpy()
         shared["torques"][:] = torques[:, self.ours].cpu().numpy()
         shared["forces"][:] = self.forces[:, self.contact_bodies].cpu().numpy()
+        shared["forces"][:, : self.foot_sensors.shape[1]] = self.foot_sensors[:, :, :3].cpu().numpy()
 
     def _tensor(self, array: Any) -> Any:
         return self.torch.from_numpy(array).to(self.device)
@@ -87,8 +94,7 @@ class Simulation:
         gym, sim, shared, unwrap = self.gym, self.sim, self.shared, self.gymtorch.unwrap_tensor
         placed, pushed = np.flatnonzero(shared["placed"]), np.flatnonzero(shared["pushed"])
         if len(placed):
-            for index in placed:
-                self._set_dynamics(self.envs[index], *shared["dynamics"][index, :2].tolist())
+            self._set_dynamics(placed)
             rows = self._tensor(placed)
             self.roots[rows] = self._tensor(shared["start_roots"][placed])
             self.dofs[rows, :, 0] = self._tensor(shared["start_angles"][placed])[:, self.theirs]
@@ -107,12 +113,26 @@ class Simulation:
                 "move",
             )
 
-    def _set_dynamics(self, robot: Any, friction: float, added_mass: float) -> None:
-        gym, (env, actor) = self.gym, robot
+    def _set_dynamics(self, robots: Any) -> None:
+        """Isaac Gym's docs warn against setting these once the simulation runs, so only what has changed is set."""
+        for index in robots:
+            friction, added_mass = self.shared["dynamics"][index, :2].tolist()
+            friction = round(friction, _FRICTION_DIGITS)
+            if friction != self.in_force[index, 0]:
+                self._set_friction(*self.envs[index], friction=friction)
+            if added_mass != self.in_force[index, 1]:
+                self._set_added_mass(*self.envs[index], added_mass=added_mass)
+            self.in_force[index] = friction, added_mass
+
+    def _set_friction(self, env: Any, actor: Any, *, friction: float) -> None:
+        gym = self.gym
         shapes = gym.get_actor_rigid_shape_properties(env, actor)
         for shape in shapes:
-            shape.friction = 2 * round(friction, _FRICTION_DIGITS)  # PhysX averages it with the ground's 0
+            shape.friction = 2 * friction  # PhysX averages it with the ground's 0
         _check(gym.set_actor_rigid_shape_properties(env, actor, shapes), "friction")
+
+    def _set_added_mass(self, env: Any, actor: Any, *, added_mass: float) -> None:
+        gym = self.gym
         bodies, mass = gym.get_actor_rigid_body_properties(env, actor), self.settings["trunk_mass"]
         x, y, z = (np.array(self.settings["trunk_inertia"]) * (1 + added_mass / mass)).tolist()
         inertia = self.gymapi.Mat33()
@@ -155,7 +175,15 @@ class Simulation:
         options.linear_damping = options.angular_damping = 0.0
         options.max_linear_velocity = options.max_angular_velocity = _MAX_SPEED
         options.density, options.thickness = 0.001, 0.01
-        return _check(self.gym.load_asset(self.sim, self.settings["folder"], "a1.urdf", options), "load_asset")
+        asset = _check(self.gym.load_asset(self.sim, self.settings["folder"], "a1.urdf", options), "load_asset")
+        # legged_gym finds the net contact forces unreliable on a GPU mesh, and advises sensors on the feet.
+        sensor = self.gymapi.ForceSensorProperties()
+        sensor.enable_constraint_solver_forces = sensor.use_world_frame = True
+        sensor.enable_forward_dynamics_forces = False  # such as gravity
+        for name in self.settings["foot_names"]:
+            foot = self.gym.find_asset_rigid_body_index(asset, name)
+            self.gym.create_asset_force_sensor(asset, foot, self.gymapi.Transform(), sensor)
+        return asset
 
     def _add_robot(self, asset: Any, index: int) -> Any:
         gym, gymapi = self.gym, self.gymapi
@@ -195,6 +223,8 @@ def _check(result: Any, what: str) -> Any:
 
 def main() -> None:
     requests, replies, memory = (int(argument) for argument in sys.argv[1:])
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits an ignored one
+    c_library = ctypes.CDLL(None)
     engine: Any = None
     with os.fdopen(requests) as lines:
         for request in map(json.loads, lines):  # ends when the backend closes, or its process dies
@@ -204,6 +234,7 @@ def main() -> None:
                 engine.build(shared_arrays(mmap.mmap(memory, 0), request["layout"]), request["settings"])
             else:
                 engine.step(request["has_extra_torques"])
+            c_library.fflush(None)  # the backend reads what PhysX has printed
             os.write(replies, b".")
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from tert_gym.config import check_integer
 from tert_gym.robot import CONTROL_DT
 from tert_zoo.benchmark.figure import Figure
-from tert_zoo.export import OnnxPolicy, onnx_bytes
+from tert_zoo.interop.export import OnnxPolicy, onnx_bytes
 from tert_zoo.threads import single_torch_thread
 from tert_zoo.zoo import load
 

@@ -12,7 +12,7 @@ from tert_gym.config import check_choice
 from tert_gym.terrain import ROUGH_TERRAINS
 from tert_zoo import zoo
 from tert_zoo.benchmark.figure import Figure
-from tert_zoo.cli.options import AsJson, Backend, EnvOptions, PolicyName, env_options
+from tert_zoo.cli.options import AsJson, Backend, EnvOptions, PolicyName, env_options, gains, path_option
 from tert_zoo.cli.output import print_table, progress_bar
 from tert_zoo.playback import MAX_SECONDS, play
 
@@ -39,7 +39,7 @@ def play_command(
     policy: PolicyName,
     terrain: Annotated[str, Option(help=f"{', '.join(ROUGH_TERRAINS)}, mixed, flat or bumps.")] = "stair-down",
     difficulty: Annotated[float, Option(help="0 to 0.9.")] = 0.6,
-    video: Annotated[Path | None, Option(help="Write this .gif or .mp4 in place of opening a window.")] = None,
+    video: Annotated[Path | None, path_option("Write this .gif or .mp4 in place of opening a window.")] = None,
     window: Annotated[bool, Option(help="With --no-window, only print the result.")] = True,
     seconds: Annotated[float, Option(help=f"Up to {MAX_SECONDS}.")] = 20.0,
     seed: int = 0,
@@ -49,8 +49,9 @@ def play_command(
 ) -> None:
     """Watch a policy for one episode."""
     options = env_options(env, backend=backend, randomize=randomize, difficulty=difficulty)
+    loaded = zoo.load(policy, env_options=gains(options))
     with progress_bar("Playing") as progress:
-        outcome = play(zoo.load(policy), terrain, seed, seconds, window, video, progress, **options)
+        outcome = play(loaded, terrain, seed, seconds, window, video, progress, **options)
     verdict = "fell" if outcome.fell else "crossed the tile" if outcome.crossed else "did not leave the tile"
     print(f"{policy} on {outcome.terrain}, difficulty {outcome.difficulty:g}: {verdict}")
     print(

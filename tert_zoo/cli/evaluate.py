@@ -9,7 +9,7 @@ from typer import Option
 from tert_gym.config import check_choice, check_number
 from tert_gym.terrain import LEVELS, ROUGH_TERRAINS
 from tert_zoo import robustness, zoo
-from tert_zoo.cli.options import AsJson, Backend, EnvOptions, PolicyName, env_options
+from tert_zoo.cli.options import AsJson, Backend, EnvOptions, PolicyName, env_options, gains
 from tert_zoo.cli.output import print_table, progress_bar
 from tert_zoo.evaluation import STANDARD_EPISODES, Scores, evaluate
 from tert_zoo.robustness import NoiseScores, TrackingScores
@@ -54,7 +54,7 @@ def eval_command(
     if randomize is None:
         randomize = "train" if test == "standard" else "off"
     options = env_options(env, backend=backend, randomize=randomize)
-    loaded, count = zoo.load(policy), _TESTS[test] if episodes is None else episodes
+    loaded, count = zoo.load(policy, env_options=gains(options)), _TESTS[test] if episodes is None else episodes
     method: dict[str, Any] = {"policy": policy, "test": test, "seeds": seeds, "options": options}
 
     scores: Any

@@ -7,11 +7,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from tert_zoo import zoo
-from tert_zoo.cli.options import PolicyName
+from tert_zoo.cli.options import PolicyName, path_option
 from tert_zoo.cli.output import progress_bar
-from tert_zoo.export import export_onnx
+from tert_zoo.files import check_unused
 from tert_zoo.hub.address import Address
 from tert_zoo.hub.publish import WHOLE_ZOO, push
+from tert_zoo.interop.export import export_onnx
 from tert_zoo.train.settings import parse_assignments
 
 PolicyOptions = Annotated[
@@ -22,16 +23,14 @@ PolicyOptions = Annotated[
 
 def export_command(
     policy: PolicyName,
-    out: Annotated[Path | None, Option(help="The file to write or replace. Default: a new NAME.onnx here.")] = None,
+    out: Annotated[Path | None, path_option("The file to write or replace. Default: a new NAME.onnx here.")] = None,
     env: PolicyOptions = None,
 ) -> None:
     """Write a policy as one ONNX file, which runs without this package or torch."""
     loaded = zoo.load(policy, env_options=parse_assignments(env or []))
     if out is None:
         name = Path(policy).resolve().name if Path(policy).exists() else re.split("[/:]", policy.split("@")[0])[-1]
-        out = Path(f"{name.removesuffix('.pt').removesuffix('.pth')}.onnx")
-        if out.exists():  # every run's folder is named policy, so this may be another's
-            raise FileExistsError(f"{out} already exists; name the file with --out, which also replaces one")
+        out = check_unused(Path(f"{name.removesuffix('.pt').removesuffix('.pth')}.onnx"))
     export_onnx(loaded, out)
     print(f"Wrote {out}")
 
@@ -47,7 +46,7 @@ def push_command(
     replay: Annotated[bool, Option(help="Record a video, where rendering works.")] = True,
     env: PolicyOptions = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Write the repository's files, and send nothing.")] = False,
-    out: Annotated[Path | None, Option(help="The dry run's folder. Default: runs/hub/REPO.")] = None,
+    out: Annotated[Path | None, path_option("The dry run's folder. Default: runs/hub/REPO.")] = None,
 ) -> None:
     """Publish a policy on the Hugging Face Hub, with a model card."""
     if out is not None and not dry_run:

@@ -11,17 +11,17 @@ import typer
 from typer import Argument, Option
 
 from tert_zoo import zoo
-from tert_zoo.cli.options import POLICY_HELP, PolicyName, Settings, Show
+from tert_zoo.cli.options import POLICY_HELP, PolicyName, Settings, Show, path_option
 from tert_zoo.cli.output import print_table, progress_bar
-from tert_zoo.files import json_bytes
+from tert_zoo.files import check_unused, json_bytes
 from tert_zoo.train.settings import Recipe, override, parse_assignments, to_values
 
 app = typer.Typer(help="Reproduce a paper's experiments.", no_args_is_help=True, rich_markup_mode=None)
 
-Runs = Annotated[Path, Option(help="The folder of the training runs.")]
-Results = Annotated[Path | None, Option(help="The folder of the results and plots. Default: OUT/results.")]
+Runs = Annotated[Path, path_option("The folder of the training runs.")]
+Results = Annotated[Path | None, path_option("The folder of the results and plots. Default: OUT/results.")]
 Workers = Annotated[int | None, Option(help="Policies to train at once. Default: one per core.")]
-Picture = Annotated[Path, Option(help="The .png file to write.")]
+Picture = Annotated[Path | None, path_option("The .png file to write or replace. Default: a new COMMAND.png here.")]
 
 
 @app.command("tert")
@@ -63,12 +63,12 @@ def rolldrop_command(
 
 
 @app.command("attention")
-def attention_command(policy: PolicyName, out: Picture = Path("attention.png")) -> None:
+def attention_command(policy: PolicyName, out: Picture = None) -> None:
     """Plot a Transformer's attention as it walks down stairs."""
     with _study_extra():
         from tert_zoo.study import inspection, inspection_plots, report
 
-    _check_picture(out)
+    out = _picture(out, "attention.png")
     if not len(weights := inspection.stair_attention(zoo.load(policy))):
         raise ValueError(f"{policy} never reached the stairs, so there is nothing to plot")
     report.save_plot(inspection_plots.attention_plot(weights, policy), out)
@@ -77,13 +77,13 @@ def attention_command(policy: PolicyName, out: Picture = Path("attention.png")) 
 
 @app.command("tsne")
 def tsne_command(
-    policies: Annotated[list[str], Argument(metavar="POLICY...", help=POLICY_HELP)], out: Picture = Path("tsne.png")
+    policies: Annotated[list[str], Argument(metavar="POLICY...", help=POLICY_HELP)], out: Picture = None
 ) -> None:
     """Plot the last hidden layer of each policy on the five terrains, and say how well they separate."""
     with _study_extra():
         from tert_zoo.study import inspection, inspection_plots, report
 
-    _check_picture(out)
+    out = _picture(out, "tsne.png")
     panels = {}
     for name, policy in {name: zoo.load(name) for name in policies}.items():
         samples = inspection.sample_hidden_layer(policy)
@@ -116,19 +116,24 @@ def _choose(study: Recipe, settings: list[str] | None, show: bool) -> Recipe:
 
 
 def _run(run_study: Callable[[Any], Any], report: ModuleType, results: Path) -> None:
+    from tert_zoo.study.report import check_plots_replaceable, write_plots
+
+    check_plots_replaceable(report.PLOTS, results)
     try:
         with progress_bar("Studying") as progress:
             groups = run_study(progress)
     except KeyboardInterrupt:
         print("tert: stopped; the same command continues from the last checkpoints", file=sys.stderr)
         raise typer.Exit(130) from None
-    report.write_plots(groups, results)
+    write_plots(report.plots(groups), results)
     for headers, *rows in report.tables(groups):
         print_table(headers, rows)
         print()
     print(f"The result files and plots are in {results}")
 
 
-def _check_picture(path: Path) -> None:
+def _picture(path: Path | None, default: str) -> Path:
+    path = path or check_unused(Path(default))
     if path.suffix.lower() != ".png" or not path.parent.is_dir():
         raise ValueError(f"cannot write {path}: give a .png file in a folder that exists")
+    return path

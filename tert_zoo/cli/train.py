@@ -11,7 +11,7 @@ from typer import Option
 
 from tert_gym.config import check_choice
 from tert_zoo import ranks, rendezvous
-from tert_zoo.cli.options import POLICY_HELP, Settings, Show
+from tert_zoo.cli.options import POLICY_HELP, Settings, Show, path_option
 from tert_zoo.cli.output import progress_bar
 from tert_zoo.files import json_bytes
 from tert_zoo.train.blind_recipes import BLIND_RECIPES, BlindRecipe
@@ -29,7 +29,7 @@ from tert_zoo.zoo import load
 app = typer.Typer(help="Train a policy.", no_args_is_help=True, rich_markup_mode=None)
 
 RecipeName = Annotated[str | None, Option(help="quick (the default), zoo, paper, or another that the command lists.")]
-Out = Annotated[Path | None, Option(help="The run's folder. Default: runs/COMMAND-RECIPE-SEED.")]
+Out = Annotated[Path | None, path_option("The run's folder. Default: runs/COMMAND-RECIPE-SEED.")]
 Seed = Annotated[int | None, Option(help="Default: 0.")]
 Device = Annotated[str, Option(help="Where the networks run: cpu, cuda, ...")]
 Resume = Annotated[bool, Option("--resume", help="Continue the run in --out, with its own settings.")]

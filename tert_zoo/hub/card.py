@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from huggingface_hub import EvalResult, ModelCardData
+from huggingface_hub import EvalResult, ModelCardData, RepoCard
 
 from tert_gym import ENV_IDS
 from tert_zoo.hub.address import Address
@@ -14,7 +15,7 @@ from tert_zoo.policies import PolicyConfig
 
 CARD_FILE, REPLAY_FILE = "README.md", "replay.mp4"
 MAX_DESCRIPTION = 10_000
-_TASK = "reinforcement-learning"
+_LIBRARY, _TASK = "tert-zoo", "reinforcement-learning"
 _A1_TAGS = ["robotics", "quadruped", "unitree-a1"]
 # A score's key, its heading, and its format.
 _COLUMNS = {
@@ -108,6 +109,19 @@ def zoo_card(configs: Mapping[str, PolicyConfig], address: Address, notes: Notes
     return _page(sections, notes, _A1_TAGS)
 
 
+def root_card(address: Address, places: Sequence[Address], notes: Notes) -> str:
+    """For a repository that has none, when the policies go into subfolders. The Hub reads only this one's metadata."""
+    links = "\n".join(f"- [{text(place.subfolder)}]({place.file(CARD_FILE)})" for place in places)
+    about = "Policies in the format of the tert-zoo package. Each folder has a card of its own, among them:"
+    return _page([f"# {text(address.repo)}", about, links], notes, [])
+
+
+def is_blank_or_ours(path: Path) -> bool:
+    """The Hub gives a new repository a card with no text."""
+    card = RepoCard.load(path, ignore_metadata_errors=True)
+    return not card.text.strip() or card.data.get("library_name") == _LIBRARY
+
+
 def text(value: object) -> str:
     """One line of Markdown that shows the value as it is: no markup, link, HTML or formula."""
     # On the Hub two backslashes can open a formula, so an escaped backslash becomes an entity.
@@ -116,7 +130,7 @@ def text(value: object) -> str:
 
 def _page(sections: Iterable[str], notes: Notes, tags: list[str], **metadata: Any) -> str:
     data = ModelCardData(
-        library_name="tert-zoo", pipeline_tag=_TASK, license=notes.license, tags=[_TASK, *tags], **metadata
+        library_name=_LIBRARY, pipeline_tag=_TASK, license=notes.license, tags=[_TASK, *tags], **metadata
     )
     return "\n\n".join([f"---\n{data.to_yaml()}\n---", *filter(None, sections)]) + "\n"
 
@@ -173,6 +187,12 @@ def _limits(config: PolicyConfig) -> list[str]:
         limits.append(f"It was trained on commands of {', '.join(spans)}.")
     if privileged := [key for key in config.observation if key != "proprio"]:
         limits.append(f"It reads {text(', '.join(privileged))}, which an A1's own sensors do not give.")
-    if config.architecture["kind"] != "rolldrop":
+    if config.architecture["kind"] != "rolldrop" and _reads_velocity(config):
         limits.append("It reads the base's linear velocity, which hardware must estimate.")
     return limits
+
+
+def _reads_velocity(config: PolicyConfig) -> bool:
+    spans = observation_layout(config)
+    names = [span.name for span in spans for _ in range(span.size)]
+    return "linear_velocity" in (names if config.indices is None else [names[index] for index in config.indices])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NoReturn
 
 from huggingface_hub import errors
 from huggingface_hub.utils import httpx
@@ -11,11 +12,34 @@ from tert_zoo.hub.address import Address
 _LOG_IN = "run `hf auth login`, or set HF_TOKEN"
 
 
+def is_passing(error: BaseException) -> str | None:
+    """The reason, if the Hub could not answer for now. Any refusal is final, and no cached copy overrides it."""
+    error = _real_cause(error)
+    if isinstance(error, errors.HfHubHTTPError):
+        status = error.response.status_code
+        return f"the Hub answered {status}" if status in (408, 429) or status >= 500 else None
+    if isinstance(error, httpx.TransportError) and not isinstance(error, httpx.LocalProtocolError):
+        return f"the Hub is out of reach ({type(error).__name__})"
+    return None
+
+
+def not_cached(address: Address, reason: str) -> NoReturn:
+    raise FileNotFoundError(f"{address} is not in the cache, and {reason}; load it once online")
+
+
+def _real_cause(error: BaseException) -> BaseException:
+    """The client reports any failed download as a file that is missing from its cache."""
+    return error.__cause__ or error if isinstance(error, errors.LocalEntryNotFoundError) else error
+
+
 @contextmanager
 def explained(address: Address) -> Iterator[None]:
     """No message repeats a header or a malformed request, either of which may hold the token."""
     try:
-        yield
+        try:
+            yield
+        except errors.LocalEntryNotFoundError as error:
+            raise _real_cause(error) from None
     except errors.LocalTokenNotFoundError:
         raise PermissionError(f"publishing to {address.repo} needs a token that can write: {_LOG_IN}") from None
     except errors.RevisionNotFoundError:
@@ -37,10 +61,8 @@ def explained(address: Address) -> Iterator[None]:
                 f"the Hub has no {address.repo} that your account can see (404); check its spelling"
             ) from None
         raise ConnectionError(f"the Hub answered {status} for {address}: {error.server_message}") from None
-    except (errors.RevisionResolutionError, errors.LocalEntryNotFoundError):
-        raise FileNotFoundError(
-            f"{address} is not in the cache, and the Hub is out of reach or offline mode is on; load it once online"
-        ) from None
+    except errors.FileMetadataError as error:
+        raise ConnectionError(f"cannot download {address}: {error}") from None
     except errors.OfflineModeIsEnabled:
         raise ConnectionError(f"cannot reach {address} in offline mode; unset HF_HUB_OFFLINE") from None
     except httpx.TransportError as error:

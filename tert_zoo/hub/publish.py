@@ -4,17 +4,19 @@ import math
 import os
 import shutil
 import tempfile
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, RepoCard
 
 from tert_gym.config import check_integer
 from tert_zoo import zoo
 from tert_zoo.files import write_atomically
 from tert_zoo.hub.address import Address
-from tert_zoo.hub.card import CARD_FILE, REPLAY_FILE, Notes, zoo_card
+from tert_zoo.hub.card import CARD_FILE, REPLAY_FILE, Notes, is_blank_or_ours, root_card, zoo_card
 from tert_zoo.hub.errors import explained
 from tert_zoo.hub.pull import file_sizes
 from tert_zoo.hub.staging import check_env_id, scored, stage
@@ -22,6 +24,7 @@ from tert_zoo.policies import Policy
 from tert_zoo.policies.folder import CONFIG_FILE, MAX_BYTES, WEIGHTS_FILE, is_policy_config
 
 WHOLE_ZOO = "all"
+_MAX_TEXT_BYTES = MAX_BYTES[CONFIG_FILE]
 
 
 @dataclass(frozen=True)
@@ -80,8 +83,9 @@ def push(
     api, kept = HfApi(token=token, library_name="tert-zoo"), None if dry_run is None else Path(dry_run).expanduser()
     if kept is None:
         with explained(address):
-            api.whoami()  # before the minutes of scoring
-            _check_replaceable(api, address, {address, *policies})
+            _check_allowed(api, api.whoami(), address, notes)
+            if api.repo_exists(address.repo):
+                _check_replaceable(api, address, {address, *policies})
     elif kept.exists() and (not kept.is_dir() or any(kept.iterdir())):
         raise FileExistsError(f"{kept} already exists; delete it, or choose another folder for the dry run")
 
@@ -99,7 +103,7 @@ def push(
             shutil.copytree(root, kept, dirs_exist_ok=True)
             return Published(folder=kept)
         with explained(address):
-            return _upload(api, root, address, list(policies), public)
+            return _upload(api, root, address, list(policies), notes, public)
 
 
 def _share(progress: Callable[[float], None], index: int, count: int) -> Callable[[float], None]:
@@ -107,26 +111,52 @@ def _share(progress: Callable[[float], None], index: int, count: int) -> Callabl
 
 
 def _check_replaceable(api: HfApi, address: Address, places: set[Address]) -> None:
-    """A policy may replace a policy, but not another kind of model."""
-    if not api.repo_exists(address.repo):
-        return
-    sizes = file_sizes(api, address.repo)
+    """A policy may replace a policy and its card, but not another kind of model, nor a card that someone wrote."""
+    _, sizes = file_sizes(api, address.repo)
+
+    def download(path: str) -> Path | None:
+        return Path(api.hf_hub_download(address.repo, path)) if sizes.get(path, math.inf) <= _MAX_TEXT_BYTES else None
+
     for place in places:
-        config = place.file(CONFIG_FILE)
-        if config not in sizes and place.file(WEIGHTS_FILE) not in sizes:
-            continue
-        readable = sizes.get(config, math.inf) <= MAX_BYTES[CONFIG_FILE]
-        if not (readable and is_policy_config(Path(api.hf_hub_download(address.repo, config)))):
-            raise FileExistsError(f"{place} holds a model that is not a policy; choose another repository or subfolder")
+        if place.file(CONFIG_FILE) in sizes or place.file(WEIGHTS_FILE) in sizes:
+            if (config := download(place.file(CONFIG_FILE))) is None or not is_policy_config(config):
+                raise FileExistsError(
+                    f"{place} holds a model that is not a policy; choose another repository or subfolder"
+                )
+        elif place.file(CARD_FILE) in sizes:
+            card = download(place.file(CARD_FILE))
+            if card is None or not is_blank_or_ours(card):
+                raise FileExistsError(f"{place} has a {CARD_FILE} of its own; choose another repository or subfolder")
 
 
-def _upload(api: HfApi, root: Path, address: Address, places: list[Address], public: bool) -> Published:
+def _check_allowed(api: HfApi, account: dict[str, Any], address: Address, notes: Notes) -> None:
+    """What the Hub would otherwise refuse only after the minutes of scoring."""
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            RepoCard(root_card(address, [], notes)).validate()
+        except ValueError as error:
+            raise ValueError(f"the Hub does not take the license {notes.license!r}: {error}") from None
+    owner = address.repo.split("/")[0].lower()
+    owners = [account["name"], *(org["name"] for org in account.get("orgs", ()) if org.get("roleInOrg") != "read")]
+    if account.get("auth", {}).get("accessToken", {}).get("role") == "read":
+        raise PermissionError(f"your token can only read, so it may not publish to {address.repo} (403)")
+    if api.repo_exists(address.repo):
+        api.auth_check(address.repo, write=True)
+    elif owner not in map(str.lower, owners):
+        raise PermissionError(f"your token may not create {address.repo} (403); choose an owner from {owners}")
+
+
+def _upload(api: HfApi, root: Path, address: Address, places: list[Address], notes: Notes, public: bool) -> Published:
     url = api.create_repo(address.repo, private=not public, exist_ok=True)
+    _, present = file_sizes(api, address.repo)
+    files: dict[str, Path | bytes]
     files = {path.relative_to(root).as_posix(): path for path in sorted(root.rglob("*")) if path.is_file()}
+    if CARD_FILE not in present:
+        files.setdefault(CARD_FILE, root_card(address, places, notes).encode())
     # An earlier policy's replay must not stand beside these weights.
-    stale = {place.file(REPLAY_FILE) for place in places} & file_sizes(api, address.repo).keys() - files.keys()
+    stale = {place.file(REPLAY_FILE) for place in places} & present.keys() - files.keys()
     operations = [CommitOperationDelete(name) for name in sorted(stale)] + [
-        CommitOperationAdd(name, path) for name, path in files.items()
+        CommitOperationAdd(name, content) for name, content in files.items()
     ]
     commit = api.create_commit(address.repo, operations, commit_message=f"Publish {address} with tert-zoo")
     ids = tuple(str(Address(place.repo, place.subfolder, commit.oid)) for place in places)

@@ -5,26 +5,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import gymnasium
 import numpy as np
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, unwrap_vec_normalize
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from tert_zoo.evaluation import Predictor
 from tert_zoo.imitation.dataset import Steps
-from tert_zoo.imitation.description import check_a1_options
-from tert_zoo.policies import PolicyConfig
+from tert_zoo.policies import Policy, PolicyConfig
+from tert_zoo.sb3.actor import Sb3Actor, reading_raw
+from tert_zoo.sb3.adapters import layers
+from tert_zoo.sb3.description import check_a1_options
+from tert_zoo.sb3.normalisation import normaliser_of
+from tert_zoo.sb3.wrappers import check_wrappers
 from tert_zoo.threads import single_torch_thread
-
-
-def as_vec_env(env: gymnasium.Env | VecEnv) -> VecEnv:
-    if isinstance(env, gymnasium.Env):
-        return DummyVecEnv([lambda: env])
-    if not isinstance(env, VecEnv):
-        raise ValueError(
-            f"env must be a Gymnasium environment or a Stable-Baselines3 VecEnv, not a {type(env).__name__}; "
-            "make one with gym.make or make_vec_env"
-        )
-    return env
 
 
 class Collector:
@@ -36,12 +28,14 @@ class Collector:
         """`target` makes (n, size) labels of the observations, in place of the teacher's actions."""
         if not callable(getattr(teacher, "predict", None)):
             raise ValueError(f"the teacher must have Stable-Baselines3's predict, and {teacher!r} has none")
+        self._normalizer = normaliser_of(env)
+        self._normalizers = [layer for layer in layers(env) if isinstance(layer, VecNormalize)]  # of rewards too
+        check_wrappers(env)
+        teacher = reading_raw(teacher, env)
         check_a1_options(teacher, env, "teacher")
         self._teacher, self._env, self._student, self._target = teacher, env, student, target
+        self._teacher_reads_raw = isinstance(teacher, Policy | Sb3Actor)  # each carries its own scaling
         self._low, self._high = student.bounds()
-        self._normalizer = unwrap_vec_normalize(env)
-        if self._normalizer is not None and self._normalizer.observation_space != env.observation_space:
-            raise ValueError("a wrapper changes the observations after VecNormalize; make VecNormalize the last one")
         self._episodes: deque[dict[str, float]] = deque(maxlen=max(env.num_envs, 20))
 
     def restart(self, seed: int) -> None:
@@ -64,16 +58,16 @@ class Collector:
         count = self._env.num_envs
         length = -(-steps // count)
         observations = np.empty((count, length, sum(self._student.input_sizes().values())), dtype=np.float32)
-        size = self._low.size if self._target is None else self._target(self._observation).shape[1]
+        size = self._low.size if self._target is None else self._target(self._raw()).shape[1]
         actions, labels = (np.empty((count, length, width), dtype=np.float32) for width in (self._low.size, size))
         starts, driver_state = np.empty((count, length), dtype=bool), None
         with single_torch_thread(), self._frozen_statistics():
             for step in range(length):
-                raw = self._observation if self._normalizer is None else self._normalizer.get_original_obs()
+                raw = self._raw()
                 observations[:, step], starts[:, step] = self._student.read(raw), self._starts
                 action = label = self._label()
                 if self._target is not None:
-                    label = self._target(self._observation)
+                    label = self._target(raw)
                 if drive is not None:
                     action, driver_state = drive(raw, driver_state, self._starts, deterministic=True)
                 actions[:, step], labels[:, step] = action.reshape(count, -1), label.reshape(count, -1)
@@ -87,9 +81,13 @@ class Collector:
         names = [name for name in ("return", "success") if any(name in episode for episode in self._episodes)]
         return {name: float(np.mean([episode.get(name, 0) for episode in self._episodes])) for name in names}
 
+    def _raw(self) -> Any:
+        return self._observation if self._normalizer is None else self._normalizer.get_original_obs()
+
     def _label(self) -> np.ndarray:
+        seen = self._raw() if self._teacher_reads_raw else self._observation
         label, self._teacher_state = self._teacher.predict(
-            self._observation, state=self._teacher_state, episode_start=self._starts, deterministic=True
+            seen, state=self._teacher_state, episode_start=self._starts, deterministic=True
         )
         label, shape = np.asarray(label, dtype=np.float32), (self._env.num_envs, *self._low.shape)
         if label.shape != shape:
@@ -100,7 +98,7 @@ class Collector:
 
     def _step(self, action: np.ndarray) -> None:
         self._observation, reward, self._starts, infos = self._env.step(action)
-        self._returns += reward if self._normalizer is None else self._normalizer.get_original_reward()
+        self._returns += self._normalizers[-1].get_original_reward() if self._normalizers else reward
         for index in np.flatnonzero(self._starts):
             success = {"success": float(infos[index]["is_success"])} if "is_success" in infos[index] else {}
             self._episodes.append({"return": self._returns[index], **success})
@@ -109,11 +107,11 @@ class Collector:
     @contextmanager
     def _frozen_statistics(self) -> Iterator[None]:
         """The teacher must keep the normalisation that it was trained with."""
-        if self._normalizer is None:
-            yield
-            return
-        training, self._normalizer.training = self._normalizer.training, False
+        were_training = [normalizer.training for normalizer in self._normalizers]
+        for normalizer in self._normalizers:
+            normalizer.training = False
         try:
             yield
         finally:
-            self._normalizer.training = training
+            for normalizer, training in zip(self._normalizers, were_training, strict=True):
+                normalizer.training = training

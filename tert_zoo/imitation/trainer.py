@@ -5,22 +5,21 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-import gymnasium
 import numpy as np
 import torch
-from stable_baselines3.common.vec_env import VecEnv
 
 from tert_gym.config import check_choice, check_integer
 from tert_zoo import ranks
 from tert_zoo.devices import check_device, has_bfloat16
 from tert_zoo.evaluation import Predictor
-from tert_zoo.imitation.collector import Collector, as_vec_env
+from tert_zoo.imitation.collector import Collector
 from tert_zoo.imitation.dataset import Steps, sample_batch
-from tert_zoo.imitation.description import Observe, describe_policy
 from tert_zoo.imitation.optimizer import StudentOptimizer
 from tert_zoo.imitation.settings import Budget, ImitationSettings
 from tert_zoo.imitation.student import new_student
 from tert_zoo.policies import Policy
+from tert_zoo.sb3.adapters import AnyEnv, as_vec_env
+from tert_zoo.sb3.description import Observe, describe_policy
 
 
 @dataclass
@@ -42,7 +41,8 @@ class GPTImitation:
 
     Args:
         teacher: anything with Stable-Baselines3's `predict`. It gets the whole observation.
-        env: a Gymnasium environment or an SB3 `VecEnv`, with `Box` actions. Each stage seeds and resets it.
+        env: a Gymnasium environment or vector environment, or an SB3 `VecEnv`, with `Box` actions.
+            Each stage seeds and resets it.
         observe: what the student sees: keys of a `Dict`, or indices of a flattened `Box` (by default all).
         callback: is called with this object after each environment step and each update.
         settings: any fields of `ImitationSettings`.
@@ -51,7 +51,7 @@ class GPTImitation:
     def __init__(
         self,
         teacher: Predictor,
-        env: gymnasium.Env | VecEnv,
+        env: AnyEnv,
         observe: Observe = None,
         *,
         seed: int = 0,

@@ -1,5 +1,6 @@
 """The description of a policy: what it reads, what it gives, and how it was made."""
 
+import copy
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -8,8 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from tert_gym import robot
-from tert_gym.config import Options, check_choice, check_integer
+from tert_gym.config import NOMINAL_GAINS, Options, check_choice, check_integer
 from tert_gym.observations import Observation
+from tert_gym.task import task_spaces
 from tert_zoo.policies.mlp import MAX_WIDTH
 from tert_zoo.policies.networks import NETWORKS
 
@@ -20,6 +22,10 @@ POLICY_ENV_OPTIONS = ("observation", "privileged", "kp", "kd", "action_limit")
 def policy_env_options(options: Options) -> dict[str, Any]:
     """The `env_options` of a policy that learned under these options: those that depart from the defaults."""
     values = {name: np.array(getattr(options, name)).tolist() for name in POLICY_ENV_OPTIONS}
+    gains = zip(("kp", "kd"), options.dynamics_ranges()[2:].tolist(), options.nominal_gains, NOMINAL_GAINS, strict=True)
+    for name, (low, high), nominal, usual in gains:
+        if values[name] is None and nominal != usual:
+            values[name] = low if low == high else [low, high]
     return {name: value for name, value in values.items() if value != getattr(Options, name)}
 
 
@@ -74,7 +80,21 @@ class PolicyConfig:
         if options == self.env_options:
             return self
         bounds = None if "action_limit" in changes else self.action_bounds
-        return replace(self, env_options=options, action_bounds=bounds, scores={})
+        changed = replace(self, env_options=options, action_bounds=bounds, scores={})
+        if changes.keys() & {"observation", "privileged"}:
+            space, _ = task_spaces(Options.parse(options))
+            shown = {key: part.shape for key, part in getattr(space, "spaces", {"proprio": space}).items()}
+            if not self.shapes().items() <= shown.items():
+                raise ValueError(f"this policy reads {self.observation}, and with {dict(changes)} it would get {shown}")
+        return changed
+
+    def complete_env_options(self) -> dict[str, Any]:
+        """`env_options`, with the gains spelt out where an id that gives this observation has others of its own."""
+        options = copy.deepcopy(self.env_options)
+        if "observation" in policy_env_options(parsed := Options.parse(options)):
+            for name, ends in zip(("kp", "kd"), parsed.dynamics_ranges()[2:].tolist(), strict=True):
+                options[name] = ends if options.get(name) is None else options[name]
+        return options
 
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """The shape of each key in one observation."""

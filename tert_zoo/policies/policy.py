@@ -1,9 +1,11 @@
 """A policy: a network, its description, and `predict`."""
 
-import copy
+import hashlib
+import json
 import os
 import uuid
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,6 +13,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from tert_gym.config import Options
 from tert_zoo.policies.config import PolicyConfig
 from tert_zoo.policies.folder import check_weights, read_config, read_weights, write_folder
 from tert_zoo.policies.history import History, check_starts, check_state
@@ -31,6 +34,7 @@ class Policy(nn.Module):
         self.network = NETWORKS[sizes.pop("kind")](config.input_sizes(), bounds[0].size, **sizes)
         self.log_std = nn.Parameter(torch.zeros(bounds[0].size)) if config.stochastic else None
         self._identity = uuid.uuid4().hex
+        self._scored: tuple[dict[str, Any], str] | None = None  # the scores that it came with, and what earned them
 
     @classmethod
     def with_weights(cls, config: PolicyConfig, weights: Mapping[str, torch.Tensor]) -> Self:
@@ -40,12 +44,14 @@ class Policy(nn.Module):
                 cls(config).load_state_dict({name: w.detach() for name, w in weights.items()}, assign=True)
             policy = cls(config)
         policy.load_state_dict(weights)
+        if config.scores:
+            policy._scored = config.scores, policy.fingerprint()
         return policy.eval()
 
     @property
     def env_options(self) -> dict[str, Any]:
         """The options that `gym.make` needs for this policy to act."""
-        return copy.deepcopy(self.config.env_options)
+        return self.config.complete_env_options()
 
     def predict(
         self,
@@ -69,12 +75,20 @@ class Policy(nn.Module):
         return action.reshape(values.shape[:-1] + self._action_shape).cpu().numpy(), state
 
     def save(self, folder: str | os.PathLike[str], half: bool = False) -> None:
-        """Write the policy folder. A folder that holds another program's config.json is refused.
+        """Write the policy folder. A folder in which another program has a file of either name is refused.
 
         `half` rounds the weight matrices to half precision, which halves the file. They load as float32.
+        Recorded scores are left out if the weights have changed since, by that rounding or otherwise.
         """
         weights = {name: w.half() if half and w.ndim > 1 else w for name, w in self.state_dict().items()}
-        write_folder(Path(folder).expanduser(), self.config, weights)
+        config = self.config
+        if self._scored and config.scores is self._scored[0] and _fingerprint(config, weights) != self._scored[1]:
+            config = replace(config, scores={})
+        write_folder(Path(folder).expanduser(), config, weights)
+
+    def fingerprint(self) -> str:
+        """A digest of all that decides its deterministic actions, and of the gains and commands that they are for."""
+        return _fingerprint(self.config, self.state_dict())
 
     @classmethod
     def from_folder(cls, folder: Path) -> Self:
@@ -107,3 +121,13 @@ class Policy(nn.Module):
         if self.log_std is not None and not deterministic:
             action = action + self.log_std.exp() * torch.randn_like(action)
         return action.clamp(self._bounds[0], self._bounds[1])
+
+
+def _fingerprint(config: PolicyConfig, weights: Mapping[str, torch.Tensor]) -> str:
+    options = Options.parse(config.env_options)
+    numbers = config.bounds(), options.dynamics_ranges(), np.array(config.command_range or [], dtype=float)
+    facts = config.architecture, list(config.shapes().items()), config.indices, *(array.tolist() for array in numbers)
+    digest = hashlib.sha256(json.dumps(facts, sort_keys=True, default=lambda value: value.tolist()).encode())
+    for name in sorted(weights.keys() - {"log_std"}):
+        digest.update(weights[name].detach().to("cpu", torch.float32).contiguous().numpy().data)
+    return digest.hexdigest()

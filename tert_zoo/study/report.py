@@ -1,17 +1,19 @@
 """What the studies' tables and plots share."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from PIL import Image, UnidentifiedImageError
 
 from tert_zoo.files import write_atomically
 
 Table = list[list[str]]  # the first row holds the headers
 COLOURS = ("#0072b2", "#000000", "#009e73", "#e69f00", "#cc79a7")  # told apart by colour-blind readers too
+_STUDY_MARK = "tert study"
 
 
 def new_axes(title: str, x_label: str, y_label: str) -> tuple[Figure, Axes]:
@@ -21,10 +23,31 @@ def new_axes(title: str, x_label: str, y_label: str) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def save_plot(figure: Figure, path: Path) -> None:
+def save_plot(figure: Figure, path: Path, author: str | None = None) -> None:
     image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=110, metadata={"Software": None})
+    figure.savefig(image, format="png", dpi=110, metadata={"Software": author})
     write_atomically(path, image.getvalue())
+
+
+def check_plots_replaceable(names: Iterable[str], folder: Path) -> None:
+    """A study draws its plots again each time, and knows them by the mark that it leaves in them."""
+    for path in (folder / f"{name}.png" for name in names):
+        if path.exists() and _author(path) != _STUDY_MARK:
+            raise FileExistsError(f"{path} is not marked as a study's plot; move it, or choose another --results")
+
+
+def write_plots(figures: Mapping[str, Figure], folder: Path) -> None:
+    check_plots_replaceable(figures, folder)
+    for name, figure in figures.items():
+        save_plot(figure, folder / f"{name}.png", _STUDY_MARK)
+
+
+def _author(path: Path) -> str | None:
+    try:
+        with Image.open(path) as image:
+            return image.info.get("Software")
+    except UnidentifiedImageError:
+        return None
 
 
 def describe_seeds(results: Sequence[object]) -> str:

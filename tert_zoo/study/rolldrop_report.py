@@ -1,7 +1,6 @@
 """The Roll-Drop study's plots and tables, from its result files."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,9 +8,10 @@ from matplotlib.figure import Figure
 
 from tert_zoo.robustness import NOISE_LEVELS
 from tert_zoo.study.jobs import Groups, Result
-from tert_zoo.study.report import COLOURS, Table, describe_seeds, new_axes, save_plot, spread
+from tert_zoo.study.report import COLOURS, Table, describe_seeds, new_axes, spread
 from tert_zoo.train.rolldrop_recipes import VARIANTS
 
+PLOTS = ("noise", "return", "std")
 _LABELS = {
     "roll-drop": "Roll-Drop",
     "none": "No randomisation",
@@ -23,13 +23,8 @@ _SUCCESS_BAR = 0.8  # the paper's
 _TABLE_NOISE = (0, 0.25, 0.6, 1.0)
 
 
-def write_plots(groups: Groups, folder: Path) -> None:
-    for name, figure in {
-        "noise": _noise_plot(groups),
-        "return": _return_plot(groups),
-        "std": _std_plot(groups),
-    }.items():
-        save_plot(figure, folder / f"{name}.png")
+def plots(groups: Groups) -> dict[str, Figure]:
+    return dict(zip(PLOTS, (_noise_plot(groups), _return_plot(groups), _std_plot(groups)), strict=True))
 
 
 def tables(groups: Groups) -> list[Table]:

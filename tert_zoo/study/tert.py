@@ -115,14 +115,21 @@ def run_study(
     groups = list(dict.fromkeys(job.group for job in jobs))
     for group in only:
         check_choice("group", group, groups)
-    if reference is not None:
-        zoo.load(reference)  # a mistake shows now, and not after hours of training
-    elif "reference" in only:
+    if reference is None and "reference" in only:
         raise ValueError("the group 'reference' needs --reference, the path of that policy")
     chosen = set(only or groups) - ({"reference"} if reference is None else set())
     if any(job.group in chosen for job in stages[1]):
         chosen.add("teacher")
-    read_groups(jobs, results)  # refuses results of other settings
+    stored = read_groups(jobs, results)  # refuses results of other settings
+    if reference is not None:
+        fingerprint = zoo.load(reference).fingerprint()
+        if any(result.get("policy") != fingerprint for result in stored.get("reference", ())):
+            raise ValueError(
+                f"{results / 'reference-0.json'} is not known to hold the scores of {reference}; "
+                "choose another folder, or delete it"
+            )
+    if "teacher" in chosen and (results / TEACHER_FOLDER).exists():
+        _stored_teacher(results, stages[0][0].recipe)
     run = partial(_run_job, folder=folder, results=results, reference=reference)
     run_jobs([[job for job in stage if job.group in chosen] for stage in stages], run, results, workers, progress)
     return read_groups(jobs, results)
@@ -142,6 +149,8 @@ def _run_job(job: TertJob, folder: Path, results: Path, reference: str | None) -
         if job.group in COMPARED:
             tests["transfer"] = {"episodes": job.short_episodes, "backend": "pybullet", "randomize": "test"}
         result: Result = {name: _scores(policy, **test) for name, test in tests.items() if test["episodes"]}
+        if job.group == "reference" and isinstance(policy, Policy):
+            result["policy"] = policy.fingerprint()
         if job.group in COMPARED and isinstance(policy, Policy):
             result |= _inspect(policy, job)
     return result
@@ -150,16 +159,27 @@ def _run_job(job: TertJob, folder: Path, results: Path, reference: str | None) -
 def _train(job: TertJob, folder: Path, results: Path) -> Policy:
     if isinstance(job.recipe, StudentRecipe):
         run = Run(folder / job.name, "rma" if job.group == "rma" else "tert")
-        teacher = zoo.load(results / TEACHER_FOLDER)
-        if changes := describe_changes(teacher.config.recipe or {}, to_values(job.teacher)):
-            raise ValueError(f"{results / TEACHER_FOLDER} is not this study's teacher ({changes})")
+        teacher = _stored_teacher(results, job.teacher)
         return train_student(job.recipe, teacher, run.folder, job.seed, resume=run.exists(), kind=run.kind)
     assert job.recipe is not None
+    if job.group == "teacher" and (results / TEACHER_FOLDER).exists():  # students may have learned from it
+        return _stored_teacher(results, job.recipe)
     run = Run(folder / job.name, job.group)
     policy = train_ppo(job.recipe, run.folder, job.seed, resume=run.exists(), kind=run.kind)
     if job.group == "teacher":
         policy.save(results / TEACHER_FOLDER)
     return policy
+
+
+def _stored_teacher(results: Path, recipe: Any) -> Policy:
+    folder = results / TEACHER_FOLDER
+    try:
+        teacher = Policy.from_folder(folder)
+    except FileNotFoundError as error:
+        raise FileNotFoundError(f"the study keeps its teacher in {folder}, but {error}") from None
+    if teacher.config.recipe is None or describe_changes(teacher.config.recipe, to_values(recipe)):
+        raise FileExistsError(f"{folder} is not this study's teacher; move it, or choose another --results")
+    return teacher
 
 
 def _scores(policy: Predictor, **test: Any) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """The Terrain Transformer study's tables and plots, from whichever of its results exist."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,10 +9,11 @@ from tert_gym.terrain import ROUGH_TERRAINS
 from tert_zoo import zoo
 from tert_zoo.study.inspection_plots import attention_plot, tsne_plot
 from tert_zoo.study.jobs import Groups, Result
-from tert_zoo.study.report import COLOURS, Table, save_plot, spread
+from tert_zoo.study.report import COLOURS, Table, spread
 from tert_zoo.study.tert import ABLATIONS, COMPARED, expand
 from tert_zoo.study.tert_paper import TABLE_I
 
+PLOTS = ("ablations", "length", "tsne", "attention")
 _METHODS = {
     "teacher": "Teacher",
     "window": "TERT, window",
@@ -56,7 +56,7 @@ def tables(groups: Groups) -> list[Table]:
     return [table for table in every if len(table) > 1]
 
 
-def write_plots(groups: Groups, folder: Path) -> None:
+def plots(groups: Groups) -> dict[str, Figure]:
     figures = {}
     if ablations := _labelled(groups, ("tert", *ABLATIONS)):
         figures["ablations"] = _ablation_plot(ablations)
@@ -68,8 +68,7 @@ def write_plots(groups: Groups, folder: Path) -> None:
         figures["tsne"] = tsne_plot({name: (points[name], first["separation"]) for name, first in firsts.items()})
     if rows := groups.get("tert", [{}])[0].get("attention"):
         figures["attention"] = attention_plot(expand(rows), _LABELS["tert"])
-    for name, figure in figures.items():
-        save_plot(figure, folder / f"{name}.png")
+    return figures
 
 
 def _labelled(groups: Groups, names: Sequence[str]) -> Groups:

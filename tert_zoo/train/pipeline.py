@@ -8,7 +8,7 @@ from tert_zoo.devices import check_device
 from tert_zoo.policies import Policy
 from tert_zoo.train.run import Report, Run
 from tert_zoo.train.settings import to_values
-from tert_zoo.train.student import train_student
+from tert_zoo.train.student import keeps_teacher, train_student
 from tert_zoo.train.student_recipes import STUDENT_RECIPES, StudentRecipe
 from tert_zoo.train.teacher_recipes import TEACHER_RECIPES, TeacherRecipe
 from tert_zoo.train.terrain_ppo import train_ppo
@@ -36,15 +36,15 @@ def train_all(
     """Train in `folder`/teacher and `folder`/tert, or continue there, and return the student."""
     check_integer("seed", seed, 0, 2**32 - 1)
     check_device(device)
-    run, settings = Run(Path(folder), "all"), {"recipe": to_values(recipe), "seed": seed}
+    run, settings = Run(folder, "all"), {"recipe": to_values(recipe), "seed": seed}
     run.check_start(settings, resume)
-    if not resume:
-        run.create(settings)
     first, second = (Run(run.folder / kind, kind) for kind in ("teacher", "tert"))
-    with run.locked():
-        teacher = train_ppo(
-            recipe.teacher, first.folder, seed, device, first.exists(), checkpoint_seconds, report_teacher
-        )
+    with run.opened(settings, resume):
+        teacher = None
+        if not keeps_teacher(second):
+            teacher = train_ppo(
+                recipe.teacher, first.folder, seed, device, first.exists(), checkpoint_seconds, report_teacher
+            )
         return train_student(
             recipe.tert, teacher, second.folder, seed, device, second.exists(), checkpoint_seconds, report_student
         )

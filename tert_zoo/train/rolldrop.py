@@ -20,7 +20,6 @@ from tert_zoo.files import json_bytes, write_atomically
 from tert_zoo.policies import Policy, PolicyConfig
 from tert_zoo.policies.config import policy_env_options
 from tert_zoo.policies.estimator import StateEstimator, with_standing_flag
-from tert_zoo.sb3 import actor_weights
 from tert_zoo.train.ppo_trainer import PpoTrainer
 from tert_zoo.train.rolldrop_env import EstimatingEnv
 from tert_zoo.train.rolldrop_policy import RollDropPolicy
@@ -43,16 +42,14 @@ def train_rolldrop(
     """Train in a new run folder, or continue one, and return the policy. `report` hears of each iteration."""
     check_integer("seed", seed, 0, 2**32 - 1)
     check_device(device)
-    run, settings = Run(Path(folder), "rolldrop"), {"recipe": to_values(recipe), "seed": seed}
+    run, settings = Run(folder, "rolldrop"), {"recipe": to_values(recipe), "seed": seed}
     run.check_start(settings, resume)
     torch.manual_seed(seed)
     estimator = StateEstimator(recipe.estimator).to(device)
     with closing(EstimatingEnv(recipe, estimator)) as env:
         ppo = _make_ppo(recipe, env, seed, device)
-        if not resume:
-            run.create(settings)
         with (
-            run.locked(),
+            run.opened(settings, resume),
             closing(_Trainer(recipe, seed, run, env, ppo, estimator, checkpoint_seconds, report)) as trainer,
         ):
             return trainer.train()
@@ -172,5 +169,8 @@ class _Trainer(PpoTrainer):
             seed=self._seed,
             steps=self.steps_done,
         )
-        weights = actor_weights(self._ppo.policy) | self._estimator.state_dict(prefix="network.estimator.")
+        actor = self._ppo.policy
+        layers = nn.Sequential(*actor.mlp_extractor.policy_net, actor.action_net)
+        weights = layers.state_dict(prefix="network.layers.") | self._estimator.state_dict(prefix="network.estimator.")
+        weights["log_std"] = actor.log_std
         return Policy.with_weights(config, weights)

@@ -1,5 +1,6 @@
 """The Roll-Drop task as a policy in training sees it: through the state estimator."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,9 @@ from tert_gym.rolldrop_rewards import GAINS, PENALTIES
 from tert_gym.task import StepResult, Task
 from tert_zoo import ranks
 from tert_zoo.policies.estimator import StateEstimator, estimation_errors
+from tert_zoo.sb3.vec_env import A1VecEnv
 from tert_zoo.train.rolldrop_recipes import RollDropRecipe
 from tert_zoo.train.rolldrop_shaping import Shaper
-from tert_zoo.vec_env import A1VecEnv
 
 
 class EstimatingEnv(A1VecEnv):
@@ -19,7 +20,9 @@ class EstimatingEnv(A1VecEnv):
 
     def __init__(self, recipe: RollDropRecipe, estimator: StateEstimator) -> None:
         super().__init__(Task(ranks.own_robots(recipe.robots), recipe.options(), recipe.episode_steps))
-        self._estimator, self._episode_steps = estimator, recipe.episode_steps
+        self._estimator = estimator
+        limit = self.task_options.step_limit(recipe.episode_steps)
+        self._episode_steps = recipe.episode_steps if limit == math.inf else int(limit)
         self._shaper = None if recipe.shaping is None else Shaper(recipe.shaping, self.num_envs)
         self._true: list[np.ndarray] = []
         self._shown: list[np.ndarray] = []

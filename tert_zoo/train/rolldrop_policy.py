@@ -55,7 +55,7 @@ class RollDropPolicy(ActorCriticPolicy):
                 f"{len(actor) // 2}; give it two or more, like net_arch=[64, 64]"
             )
         # Sharing the activation's place keeps the weights' names those of `MlpPolicy`.
-        actor[_SECOND_ACTIVATION] = nn.Sequential(actor[_SECOND_ACTIVATION], _Dropout())
+        actor[_SECOND_ACTIVATION] = nn.Sequential(actor[_SECOND_ACTIVATION], _Dropout(0.0))
         if min_std:
             self._raise_std()
             self.optimizer.register_step_post_hook(self._raise_std)
@@ -82,23 +82,21 @@ class RollDropPolicy(ActorCriticPolicy):
     def _dropping(self, probability: float) -> Iterator[None]:
         layer = self.mlp_extractor.policy_net.get_submodule(f"{_SECOND_ACTIVATION}.1")
         assert isinstance(layer, _Dropout)
-        layer.probability = probability
+        layer.p = probability
         try:
             yield
         finally:
-            layer.probability = 0.0
+            layer.p = 0.0
 
     def _raise_std(self, *optimizer_step: Any) -> None:
         self.log_std.data.clamp_(min=math.log(self.min_std))
 
 
-class _Dropout(nn.Module):
+class _Dropout(nn.Dropout):
     """Dropout that ignores the train and eval modes."""
 
-    probability = 0.0
-
     def forward(self, units: torch.Tensor) -> torch.Tensor:
-        return nn.functional.dropout(units, self.probability) if self.probability else units
+        return nn.functional.dropout(units, self.p) if self.p else units
 
 
 def check_probability(name: str, value: Any) -> None:

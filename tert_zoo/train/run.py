@@ -13,9 +13,11 @@ from torch import nn
 from torch.optim import Optimizer
 
 from tert_zoo import ranks
-from tert_zoo.files import json_bytes, read_json_object, write_atomically
+from tert_zoo.files import check_not_lfs_pointer, json_bytes, read_json_object, write_atomically
 from tert_zoo.policies import Policy
-from tert_zoo.train.settings import describe_changes
+from tert_zoo.policies.folder import CONFIG_FILE, read_config
+from tert_zoo.train.migrations import FORMAT_VERSION, migrated
+from tert_zoo.train.settings import describe_changes, flatten
 
 # Hears of the environment steps so far, and of the latest figures.
 Report = Callable[[int, dict[str, float]], None]
@@ -24,8 +26,10 @@ Report = Callable[[int, dict[str, float]], None]
 class Run:
     """`kind` is the `tert train` command that the folder belongs to. Of several ranks, only the first touches it."""
 
-    def __init__(self, folder: Path, kind: str) -> None:
+    def __init__(self, folder: str | Path, kind: str) -> None:
+        folder = Path(folder).expanduser()
         self.folder, self.kind = folder, kind
+        self._lock_file = folder / ".lock"
         self.settings_file = folder / "run.json"
         self.checkpoint_file = folder / "checkpoint.safetensors"
         self.policy_folder = folder / "policy"
@@ -45,14 +49,29 @@ class Run:
                 raise ValueError(
                     f"{self.folder} was started with other settings ({changes}); --out and --resume alone use its own"
                 )
-        elif self.folder.exists() and (not self.folder.is_dir() or any(self.folder.iterdir())):
+            self._check_policy_replaceable(settings)
+        elif self.folder.exists() and (not self.folder.is_dir() or set(self.folder.iterdir()) - {self._lock_file}):
             raise FileExistsError(f"{self.folder} already exists; continue it with --resume, or choose another --out")
 
-    @ranks.on_leader
-    def create(self, settings: dict[str, Any]) -> None:
-        self.check_start(settings, resume=False)
-        self.folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(self.settings_file, json_bytes({"kind": self.kind, **settings}))
+    @contextmanager
+    def opened(self, settings: dict[str, Any], resume: bool) -> Iterator[None]:
+        """Hold the folder, and start a new run in it unless `resume`. Nothing is written before the lock is ours."""
+
+        @ranks.on_leader
+        def enter(stack: ExitStack) -> None:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            try:
+                stack.enter_context(filelock.FileLock(self._lock_file, blocking=False))
+            except filelock.Timeout:
+                raise FileExistsError(f"another process is training in {self.folder}; stop it first") from None
+            self.check_start(settings, resume)
+            if not resume:
+                content = {"format_version": FORMAT_VERSION, "kind": self.kind, **settings}
+                write_atomically(self.settings_file, json_bytes(content))
+
+        with ExitStack() as stack:
+            enter(stack)
+            yield
 
     @ranks.on_leader
     def settings(self) -> dict[str, Any]:
@@ -63,19 +82,24 @@ class Run:
             raise ValueError(
                 f"{self.settings_file} has the kind {saved.get('kind')!r}, so `tert train {self.kind}` cannot resume it"
             )
-        return saved
+        return migrated(saved, self.settings_file)
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        def lock() -> None:
-            try:
-                stack.enter_context(filelock.FileLock(self.folder / ".lock", blocking=False))
-            except filelock.Timeout:
-                raise FileExistsError(f"another process is training in {self.folder}; stop it first") from None
-
-        with ExitStack() as stack:
-            ranks.on_leader(lock)()
-            yield
+    def _check_policy_replaceable(self, settings: dict[str, Any]) -> None:
+        """A policy is written after its checkpoint, so one that is ahead of it, or another's, was put there since."""
+        if not (self.policy_folder / CONFIG_FILE).exists():
+            return
+        config = read_config(self.policy_folder)
+        # A migration adds settings that an older policy's recipe lacks.
+        same_recipe = config.recipe and flatten(config.recipe).items() <= flatten(settings["recipe"]).items()
+        if not same_recipe or config.seed != settings["seed"]:
+            reason = "it does not come from this run"
+        elif not self.checkpoint_file.exists():
+            reason = f"{self.checkpoint_file} is gone, so training would start from nothing"
+        elif (config.steps or 0) > (steps := self._read_checkpoint(with_tensors=False)[0]["steps"]):
+            reason = f"it has {config.steps:,} steps, and the checkpoint only {steps:,}"
+        else:
+            return
+        raise FileExistsError(f"--resume would replace {self.policy_folder}, but {reason}; move it away first")
 
     @ranks.on_leader
     def checkpoint_is_due(self, seconds: float) -> bool:
@@ -105,9 +129,9 @@ class Run:
         self, model: nn.Module, optimizer: Optimizer, **more_optimizers: Optimizer
     ) -> dict[str, Any] | None:
         """Restore them, and return the progress saved with them; None if the run has no checkpoint yet."""
-        if (saved := self._read_checkpoint()) is None:
+        if not ranks.on_leader(self.checkpoint_file.exists)():
             return None
-        progress, tensors = saved
+        progress, tensors = self._read_checkpoint()
         optimizers = {"optimizer": optimizer} | more_optimizers
         weights, states = {}, {part: each.state_dict() for part, each in optimizers.items()}
         for key, tensor in tensors.items():
@@ -123,11 +147,11 @@ class Run:
         return progress
 
     @ranks.on_leader
-    def _read_checkpoint(self) -> tuple[dict[str, Any], dict[str, Any]] | None:
-        if not self.checkpoint_file.exists():
-            return None
+    def _read_checkpoint(self, with_tensors: bool = True) -> tuple[dict[str, Any], dict[str, Any]]:
+        check_not_lfs_pointer(self.checkpoint_file)
         try:
             with safetensors.safe_open(self.checkpoint_file, "pt") as file:
-                return json.loads(file.metadata()["progress"]), {k: t.clone() for k, t in file.get_tensors().items()}
+                tensors = {key: tensor.clone() for key, tensor in file.get_tensors().items()} if with_tensors else {}
+                return json.loads(file.metadata()["progress"]), tensors
         except safetensors.SafetensorError as error:
             raise ValueError(f"cannot read {self.checkpoint_file}: {error}") from None

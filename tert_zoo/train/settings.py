@@ -1,5 +1,6 @@
 """Recipes to and from plain JSON values, and `NAME=VALUE` overrides of them."""
 
+import ast
 import json
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -24,17 +25,25 @@ def from_values(kind: type[Recipe], values: dict[str, Any]) -> Recipe:
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
-    """Read `NAME=VALUE` texts. A value is JSON if it can be, and text otherwise."""
+    """Read `NAME=VALUE` texts. A value is a Python or JSON literal if it can be, and text otherwise."""
     values = {}
     for assignment in assignments:
-        name, equals, text = assignment.partition("=")
+        name, equals, text = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise ValueError(f"cannot read the setting {assignment!r}; write it as NAME=VALUE")
         try:
-            values[name] = json.loads(text)
-        except json.JSONDecodeError:
+            literal = ast.literal_eval(_BareWords().visit(ast.parse(text, mode="eval")))
+            values[name] = json.loads(json.dumps(literal))
+        except (SyntaxError, ValueError, TypeError, RecursionError):
             values[name] = text
     return values
+
+
+class _BareWords(ast.NodeTransformer):
+    """JSON's three words have their meaning. Any other is text, whose quotes the shell has taken."""
+
+    def visit_Name(self, node: ast.Name) -> ast.Constant:
+        return ast.Constant({"true": True, "false": False, "null": None}.get(node.id, node.id))
 
 
 def override(recipe: Recipe, changes: dict[str, Any]) -> Recipe:

@@ -1,13 +1,11 @@
 """Training the blind student in a run folder, with checkpoints and logs."""
 
-import shutil
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
-import torch
 from torch.utils.tensorboard import SummaryWriter
 
 from tert_zoo import ranks
@@ -16,6 +14,7 @@ from tert_zoo.imitation import GPTImitation
 from tert_zoo.imitation.dataset import Steps
 from tert_zoo.imitation.trainer import Position
 from tert_zoo.policies import Policy
+from tert_zoo.policies.folder import CONFIG_FILE, WEIGHTS_FILE
 from tert_zoo.train.run import Report, Run
 from tert_zoo.train.settings import to_values
 from tert_zoo.train.student_env import StudentEnv
@@ -37,7 +36,7 @@ def train_student(
     kind: str = "tert",
 ) -> Policy:
     """Train in a new run folder, or continue one, and return the policy. A resumed run has a copy of its teacher."""
-    run, settings = Run(Path(folder), kind), {"recipe": to_values(recipe), "seed": seed}
+    run, settings = Run(folder, kind), {"recipe": to_values(recipe), "seed": seed}
     run.check_start(settings, resume)
     if resume:
         teacher = _kept_teacher(run, teacher)
@@ -48,24 +47,29 @@ def train_student(
         imitation = GPTImitation(
             teacher, env, "proprio", seed=seed, device=device, callback=keeper.attend, **recipe.imitation_settings()
         )
-        if not resume:
-            run.create(settings)
-        with run.locked(), closing(keeper):
-            ranks.on_leader(teacher.save)(run.folder / "teacher")
+        with run.opened(settings, resume), closing(keeper):
+            if not keeps_teacher(run):
+                ranks.on_leader(teacher.save)(run.folder / "teacher")
             keeper.restore(imitation)
             imitation.learn()
             return keeper.finish(imitation)
 
 
 @ranks.on_leader
+def keeps_teacher(run: Run) -> bool:
+    return all((run.folder / "teacher" / name).exists() for name in (CONFIG_FILE, WEIGHTS_FILE))
+
+
+@ranks.on_leader
 def _kept_teacher(run: Run, given: Policy | None) -> Policy | None:
-    if not (run.folder / "teacher/config.json").exists():
+    if not keeps_teacher(run):
         return given
     kept = load(run.folder / "teacher")
-    if given is not None:
-        weights = [torch.nn.utils.parameters_to_vector(policy.parameters()) for policy in (kept, given)]
-        if not torch.equal(*weights):
-            raise ValueError(f"{run.folder} was started with another teacher; --out and --resume alone use its own")
+    if given is not None and given.fingerprint() != kept.fingerprint():
+        raise ValueError(
+            f"{run.folder} was started with another teacher, or with other gains, scaling or commands; "
+            "--out and --resume alone use its own"
+        )
     return kept
 
 
@@ -102,7 +106,7 @@ class _Keeper:
         """Save for the last time, and drop the data, which only resuming needs."""
         imitation.dataset.clear()
         policy = self._save(imitation)
-        ranks.on_leader(shutil.rmtree)(self._data_folder, ignore_errors=True)
+        self._delete_rounds()
         return policy
 
     def close(self) -> None:
@@ -125,6 +129,13 @@ class _Keeper:
         self._data_folder.mkdir(exist_ok=True)
         whole = shares[0] if len(shares) == 1 else Steps(*map(np.concatenate, zip(*shares, strict=True)))
         write_atomically(self._round_file(index), safetensors.numpy.save(whole._asdict()))
+
+    @ranks.on_leader
+    def _delete_rounds(self) -> None:
+        for path in self._data_folder.glob("*round-[0-9][0-9][0-9][0-9]*.safetensors*"):
+            path.unlink()
+        with suppress(OSError):  # it is gone already, or holds a file that is not ours
+            self._data_folder.rmdir()
 
     def _read_round(self, index: int) -> Steps:
         """This rank's share. The ranks divide the robots equally, so each share begins with one robot's first step."""

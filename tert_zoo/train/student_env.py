@@ -11,8 +11,8 @@ from tert_gym.observations import Observation, add_noise
 from tert_gym.task import StepResult, Task
 from tert_zoo import ranks
 from tert_zoo.policies import Policy
+from tert_zoo.sb3.vec_env import A1VecEnv
 from tert_zoo.train.student_recipes import StudentRecipe
-from tert_zoo.vec_env import A1VecEnv
 
 _NOISE = Options(sensor_noise=True)
 
@@ -23,8 +23,7 @@ class StudentEnv(A1VecEnv):
     def __init__(self, recipe: StudentRecipe, teacher: Policy) -> None:
         commands = {} if teacher.config.command_range is None else {"command": teacher.config.command_range}
         options = Options.parse(teacher.env_options | commands | recipe.env | {"privileged": True})
-        low, high = options.command_ranges().T
-        if (low > 0).any() or (high < 0).any():  # this teacher has never stood still
+        if not options.commands_include_standing():  # this teacher has never stood still
             options = replace(options, stand_probability=0.0)
         super().__init__(Task(ranks.own_robots(recipe.robots), options, recipe.episode_steps))
         self._noisy = round(recipe.noisy_share * self.num_envs)

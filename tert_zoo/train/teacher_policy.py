@@ -30,6 +30,8 @@ class TeacherPolicy(ActorCriticPolicy):
         symmetric: whether the actor treats left and right exactly alike.
     """
 
+    scales_inputs = True
+
     def __init__(
         self,
         observation_space: spaces.Space,

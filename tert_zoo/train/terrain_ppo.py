@@ -18,6 +18,7 @@ from tert_zoo import ranks
 from tert_zoo.devices import check_device
 from tert_zoo.policies import Policy, PolicyConfig
 from tert_zoo.policies.config import policy_env_options
+from tert_zoo.sb3.vec_env import A1VecEnv
 from tert_zoo.train.blind_recipes import BlindRecipe
 from tert_zoo.train.ppo_trainer import PpoTrainer
 from tert_zoo.train.run import Report, Run
@@ -27,7 +28,6 @@ from tert_zoo.train.teacher_policy import TeacherPolicy
 from tert_zoo.train.teacher_recipes import PpoRecipe, TeacherRecipe
 from tert_zoo.train.zoo_actor import ZooActor
 from tert_zoo.train.zoo_ppo import Ppo, zoo_ppo
-from tert_zoo.vec_env import A1VecEnv
 
 _LOGGED = ("power", "forward_speed")
 
@@ -45,14 +45,12 @@ def train_ppo(
     """Train in a new run folder, or continue one, and return the policy. `report` hears of each iteration."""
     check_integer("seed", seed, 0, 2**32 - 1)
     check_device(device)
-    run, settings = Run(Path(folder), kind), {"recipe": to_values(recipe), "seed": seed}
+    run, settings = Run(folder, kind), {"recipe": to_values(recipe), "seed": seed}
     run.check_start(settings, resume)
     with closing(TrainingEnv(recipe)) as env:
         model = _make_ppo(recipe, env, seed, device)
-        if not resume:
-            run.create(settings)
         with (
-            run.locked(),
+            run.opened(settings, resume),
             closing(_Trainer(recipe, seed, run, env, model, checkpoint_seconds, report)) as trainer,
         ):
             return trainer.train()

@@ -28,6 +28,8 @@ class ZooActor:
     action_space: spaces.Space
     log_std: nn.Parameter
     log_std_init: float
+    optimizer: torch.optim.Optimizer
+    scales_inputs = True
 
     @property
     def actor(self) -> nn.Module:
@@ -38,11 +40,17 @@ class ZooActor:
         weights = self.actor.state_dict(prefix="network.") | {"log_std": self.log_std}
         return Policy.with_weights(replace(self.config, stochastic=True, **description), weights)
 
+    def has_learned(self) -> bool:
+        """Whether the actor has had a gradient step."""
+        return bool(self.optimizer.state.get(self.log_std)) or any(
+            map(self.optimizer.state.get, self.actor.parameters())
+        )
+
     def _describe(self, config: dict[str, Any], critic: Sequence[int], critic_warm_up: int, use_sde: bool) -> None:
         if use_sde:
             raise ValueError("a zoo policy explores with plain Gaussian noise; leave use_sde=False")
         check_integer("critic_warm_up", critic_warm_up, 0, math.inf)
-        self.config, self._critic, self._warm_up = PolicyConfig(**config), list(critic), critic_warm_up
+        self.config, self._critic, self.critic_warm_up = PolicyConfig(**config), list(critic), critic_warm_up
 
     def _new_optimizer(self, learning_rate: float) -> torch.optim.Optimizer:
         """In its first `critic_warm_up` steps the critic learns alone, and fast."""
@@ -50,7 +58,7 @@ class ZooActor:
         optimizer, usual_rates = torch.optim.Adam(self.parameters(), lr=learning_rate, fused=True), []
 
         def before(*call: Any) -> None:
-            if max((state["step"] for state in optimizer.state.values()), default=0) < self._warm_up:
+            if max((state["step"] for state in optimizer.state.values()), default=0) < self.critic_warm_up:
                 self.actor.zero_grad()
                 self.log_std.grad = None
                 usual_rates.append(optimizer.param_groups[0]["lr"])
@@ -60,7 +68,7 @@ class ZooActor:
             if usual_rates:
                 optimizer.param_groups[0]["lr"] = usual_rates.pop()
 
-        if self._warm_up:
+        if self.critic_warm_up:
             optimizer.register_step_pre_hook(before)
             optimizer.register_step_post_hook(after)
         return optimizer
@@ -69,7 +77,7 @@ class ZooActor:
         own = {
             "config": asdict(self.config),
             "critic": self._critic,
-            "critic_warm_up": self._warm_up,
+            "critic_warm_up": self.critic_warm_up,
             "log_std_init": self.log_std_init,
         }
         both_spaces = {"observation_space": self.observation_space, "action_space": self.action_space}

@@ -16,12 +16,18 @@ Ppo = PPO | RecurrentPPO
 PPO_KINDS = ("mlp", "teacher", "rolldrop", "stacked", "gru")
 
 
-def zoo_ppo(config: PolicyConfig, env: VecEnv, policy_kwargs: dict[str, Any], **arguments: Any) -> Ppo:
+def zoo_ppo(
+    config: PolicyConfig,
+    env: VecEnv,
+    policy_kwargs: dict[str, Any],
+    algorithms: tuple[type[PPO], type[RecurrentPPO]] = (PPO, RecurrentPPO),
+    **arguments: Any,
+) -> Ppo:
     """An untrained model whose actor is the network that `config` describes."""
-    policy_kwargs = policy_kwargs | {"config": asdict(config)}
+    policy_kwargs, (plain, recurrent) = policy_kwargs | {"config": asdict(config)}, algorithms
     if config.architecture["kind"] == "gru":
-        return RecurrentPPO(RecurrentZooActorPolicy, env, policy_kwargs=policy_kwargs, **arguments)
+        return recurrent(RecurrentZooActorPolicy, env, policy_kwargs=policy_kwargs, **arguments)
     if (frames := config.architecture.get("frames", 1)) > 1:
         env = VecExtractDictObs(env, "proprio") if isinstance(env.observation_space, spaces.Dict) else env
         env = VecFrameStack(env, frames)
-    return PPO(ZooActorPolicy, env, policy_kwargs=policy_kwargs, **arguments)
+    return plain(ZooActorPolicy, env, policy_kwargs=policy_kwargs, **arguments)

@@ -1,4 +1,5 @@
 import copy
+import ctypes
 import os
 import time
 from pathlib import Path
@@ -51,6 +52,13 @@ class RigidBodyProperties(Record): ...
 class Transform(Record): ...
 
 
+class ForceSensorProperties(Record):
+    def __init__(self):
+        super().__init__(
+            enable_constraint_solver_forces=True, enable_forward_dynamics_forces=True, use_world_frame=False
+        )
+
+
 class SimParams(Record):
     def __init__(self):
         super().__init__(physx=PhysXParams(), up_axis=UpAxis(0), gravity=Vec3(0.0, -9.8, 0.0), substeps=2)
@@ -82,6 +90,11 @@ def _require(holds, message):
         raise RuntimeError(message)
 
 
+def _note_if_running(env, what):
+    if env.sim.prepared:
+        print(f"set {what} after prepare_sim")
+
+
 @as_in_stubs
 class Gym:
     _made_a_sim = False
@@ -103,6 +116,15 @@ class Gym:
     def load_asset(self, sim, folder, name, options):
         _require(options.default_dof_drive_mode == DOF_MODE_EFFORT, "torques need the effort mode")
         return Asset(Path(folder, name).read_text(), options)
+
+    def find_asset_rigid_body_index(self, asset, name):
+        return asset.bodies.index(name)
+
+    def create_asset_force_sensor(self, asset, body, pose, properties):
+        contacts_alone = properties.enable_constraint_solver_forces and not properties.enable_forward_dynamics_forces
+        _require(contacts_alone and properties.use_world_frame, "the double senses contacts, in the world's frame")
+        asset.sensors.append(body)
+        return len(asset.sensors) - 1
 
     def get_asset_dof_names(self, asset):
         return list(asset.dofs)
@@ -135,6 +157,7 @@ class Gym:
 
     def set_actor_rigid_shape_properties(self, env, actor, shapes):
         _require(len(shapes) == len(env.robot.frictions), "one entry for each shape")
+        _note_if_running(env, "friction")
         env.robot.frictions = [shape.friction for shape in shapes]
         return True
 
@@ -143,6 +166,7 @@ class Gym:
 
     def set_actor_rigid_body_properties(self, env, actor, bodies, recompute_inertia):
         _require(len(bodies) == len(env.robot.masses) and not recompute_inertia, "the inertia would be the shape's")
+        _note_if_running(env, "mass")
         env.robot.masses = [body.mass for body in bodies]
         env.robot.base_inertia = [list(getattr(copy.copy(bodies[0].inertia), axis)) for axis in "xyz"]
         return True
@@ -153,6 +177,7 @@ class Gym:
         _require(not sim.prepared and sim.mesh is not None, "prepare_sim comes once, after the ground")
         sim.prepared, count, asset = True, len(sim.envs), sim.envs[0].robot.asset
         shapes = {"root": (count, 13), "dof": (count * len(asset.dofs), 2), "force": (count * len(asset.bodies), 3)}
+        shapes["sensor"] = (count * len(asset.sensors), 6)
         sim.tensors = {name: torch.full(shape, float("nan")) for name, shape in shapes.items()}
         sim.stale = set(shapes)
         return True
@@ -165,6 +190,12 @@ class Gym:
 
     def acquire_net_contact_force_tensor(self, sim):
         return self._acquire(sim, "force")
+
+    def acquire_force_sensor_tensor(self, sim):
+        return self._acquire(sim, "sensor")
+
+    def refresh_force_sensor_tensor(self, sim):
+        return self._refresh(sim, "sensor")
 
     def refresh_actor_root_state_tensor(self, sim):
         return self._refresh(sim, "root")
@@ -187,7 +218,9 @@ class Gym:
     def simulate(self, sim):
         """New states take effect only here, and are read from the caller's tensors only here."""
         fault = os.environ.get("ISAACGYM_FAULT")
-        if fault:
+        if fault == "full buffer":  # through C's buffered output, as PhysX prints
+            ctypes.CDLL(None).puts(b"increase foundLostPairsCapacity, otherwise, the simulation will miss interactions")
+        elif fault:
             print(f"[Error] [carb.gym.plugin] {fault}", flush=True)
             time.sleep(1000) if fault == "hang" else os.abort()
         _require("torque" in sim.pending, "torques last for one step, and none were set")
@@ -234,5 +267,5 @@ def acquire_gym():
     return Gym()
 
 
-_OURS = ("copy", "os", "time", "Path", "np", "stubs", "Robot", "Record", "as_in_stubs")
+_OURS = ("copy", "ctypes", "os", "time", "Path", "np", "stubs", "Robot", "Record", "as_in_stubs")
 assert {name for name in dir() if not name.startswith("_") and name not in _OURS} <= stubs.GLOBALS

@@ -17,6 +17,7 @@ class Asset:
     """Its legs come in another order than ours, so that only names can match them up."""
 
     def __init__(self, urdf, options):
+        self.sensors = []
         self.options, self.root = options, ElementTree.fromstring(urdf)
         assert self.root.find(".//capsule") is None, "URDF has no capsules"
         assert options.replace_cylinder_with_capsule
@@ -85,6 +86,9 @@ class Robot:
             forces[self.links.index(link)] += sign * np.dot(
                 (point[9], point[10], point[12]), (point[7], point[11], point[13])
             )
+        if name == "sensor":
+            return np.pad(forces[self.asset.sensors], ((0, 0), (0, 3)))
+        forces[[name.endswith("foot") for name in self.asset.bodies]] = 0  # as unreliable as legged_gym finds them
         return forces
 
     def _apply_properties(self):

@@ -11,7 +11,8 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 
 from tert_gym import ENV_OPTIONS
 from tert_gym.config import Options, check_choice
-from tert_gym.env import A1Env, split_info
+from tert_gym.env import A1Env, plain_seed, split_info
+from tert_gym.frames import DRAWN_AT_ONCE
 from tert_gym.observations import Observation, overwrite, select
 from tert_gym.task import StepResult, Task
 
@@ -21,10 +22,9 @@ def make_vec_env(env_id: str, n_envs: int = 1, seed: int | None = None, **option
     env_id = env_id.removeprefix("tert_gym:")
     check_choice("environment id", env_id, ENV_OPTIONS)
     spec = gymnasium.spec(env_id)
-    max_episode_steps = options.pop("max_episode_steps", spec.max_episode_steps)
-    env = A1VecEnv(Task(n_envs, Options.parse(spec.kwargs | options), max_episode_steps))
+    env = A1VecEnv(Task(n_envs, Options.parse(spec.kwargs | options), spec.max_episode_steps))
     if seed is not None:
-        env.seed(seed)
+        env.seed(plain_seed(seed))
     return env
 
 
@@ -44,7 +44,7 @@ class A1VecEnv(VecEnv):
             raise ValueError("reset takes no options; pass options to make_vec_env")
         for index, seed in enumerate(self._seeds):
             if seed is not None:
-                self.task.seed(index, seeding.np_random(seed)[0])
+                self.task.seed(index, seeding.np_random(plain_seed(seed))[0])
         self._reset_seeds()
         observation, info = self.task.reset()
         self.reset_infos = split_info(info)
@@ -84,7 +84,7 @@ class A1VecEnv(VecEnv):
         return split_info(result.info | {"TimeLimit.truncated": np.zeros(self.num_envs, dtype=bool)})
 
     def get_images(self) -> Sequence[np.ndarray | None]:
-        return self.task.render_batch() or []
+        return (self.task.render_batch() or [])[:DRAWN_AT_ONCE]
 
     def close(self) -> None:
         self.task.close()

@@ -1,4 +1,4 @@
-"""Importing files that are laid out as legged_gym and rsl_rl lay them out."""
+"""Importing files that are laid out as legged_gym, Isaac Lab and rsl_rl lay them out."""
 
 import json
 import zipfile
@@ -61,7 +61,7 @@ def test_a_file_from_a_gpu_acts_as_its_actor(tmp_path, save, inputs):
     (folder := tmp_path / "mes expériences").mkdir()
     path = save(actor := make_actor(inputs), folder)
     rewrite(path, as_if_on_a_gpu)
-    policy = tert_zoo.load(str(path))
+    policy = tert_zoo.load(f"legged-gym:{path}")
     action, _ = policy.predict({"proprio": SEEN[:, :48], "height_scan": SEEN[:, 48:]}, deterministic=True)
     np.testing.assert_allclose(action, actor(torch.from_numpy(SEEN[:, :inputs])).detach(), atol=1e-6)
     assert policy.env_options == {"kp": 20, "kd": 0.5, "action_limit": 100} | (
@@ -87,9 +87,9 @@ def test_an_export_gives_its_activation_and_a_checkpoint_takes_one(tmp_path):
 
 
 @layouts
-@pytest.mark.parametrize(("inputs", "outputs"), [(45, 12), (48, 18)])
+@pytest.mark.parametrize(("inputs", "outputs"), [(46, 12), (48, 18)])
 def test_another_width_is_named(tmp_path, save, inputs, outputs):
-    with pytest.raises(ValueError, match=f"has {inputs} inputs and {outputs} outputs; an A1's has 48 inputs, or 235"):
+    with pytest.raises(ValueError, match=f"has {inputs} inputs and {outputs} outputs; an A1's has 45, 48 or 235"):
         tert_zoo.load(save(make_actor(inputs, outputs=outputs), tmp_path))
 
 
@@ -99,6 +99,19 @@ def test_a_cut_file_is_named(tmp_path, save):
     path.write_bytes(path.read_bytes()[:-500])
     with pytest.raises(ValueError, match="cut short"):
         tert_zoo.load(path)
+
+
+@pytest.mark.parametrize("how", ["script", "trace"])
+@pytest.mark.parametrize(
+    "activation", [lambda: nn.ELU(0.5), lambda: nn.LeakyReLU(0.2), lambda: nn.GELU("tanh"), nn.SELU]
+)
+def test_an_export_keeps_its_activations_parameter(tmp_path, how, activation):
+    actor, seen = nn.Sequential(nn.Linear(48, 8), activation(), nn.Linear(8, 12)), torch.from_numpy(5 * SEEN[:, :48])
+    (torch.jit.script(actor) if how == "script" else torch.jit.trace(actor, seen)).save(tmp_path / "policy.pt")
+    tert_zoo.load(tmp_path / "policy.pt").save(tmp_path / "saved")
+    np.testing.assert_allclose(
+        tert_zoo.load(tmp_path / "saved").predict(seen.numpy())[0], actor(seen).detach(), atol=1e-5
+    )
 
 
 class Remembering(nn.Module):
@@ -127,7 +140,8 @@ class Doubling(nn.Module):
         (lambda at: save_export(make_actor(activation=Doubling), at), "custom Doubling"),
         (lambda at: save_export(make_actor().append(nn.Tanh()), at), "its layers are"),
         (lambda at: save_export(make_actor().double(), at), "DoubleStorage"),
-        (lambda at: save_checkpoint(make_actor(), at, obs_norm_state_dict={}), "obs_norm_state_dict"),
+        (lambda at: save_checkpoint(make_actor(), at, input_norm_state_dict={}), "input_norm_state_dict"),
+        (lambda at: save_export(nn.Sequential(*make_actor()[:3], nn.ELU(0.5), nn.Linear(16, 12)), at), "differ in"),
         (lambda at: save_checkpoint(make_actor(), at, {"encoder.0.weight": torch.ones(1)}), "encoder.0.weight"),
         (lambda at: save_checkpoint(make_actor(), at, {"actor.0.bias": torch.full((32,), np.nan)}), "NaN"),
         (lambda at: save_checkpoint(make_actor(), at, {"actor.2.weight": torch.ones(1).expand(10**6, 10**6)}), "limit"),

@@ -9,6 +9,7 @@ from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv
 
 from tert_gym.config import Options, check_choice
+from tert_gym.state import Dynamics
 from tert_zoo.policies.config import policy_env_options
 
 Observe = str | int | Iterable[str] | Iterable[int] | None
@@ -16,13 +17,16 @@ Observe = str | int | Iterable[str] | Iterable[int] | None
 
 def describe_policy(env: VecEnv, observe: Observe) -> dict[str, Any]:
     """Fields of the `PolicyConfig` of a policy that learns in `env`."""
+    fields = _reading(env.observation_space, observe, "observation" if a1_options(env) is None else "proprio")
+    return fields | describe_a1_task(env, fields["observation"]) | {"action_bounds": action_bounds(env)}
+
+
+def action_bounds(env: VecEnv) -> list[Any]:
     actions = env.action_space
     if not (isinstance(actions, spaces.Box) and np.issubdtype(actions.dtype, np.floating)):
         raise ValueError(f"the policy needs a Box of continuous actions, and this environment has {actions}")
     largest = np.finfo(np.float32).max
-    bounds = np.array([actions.low, actions.high], dtype=float).clip(-largest, largest)
-    fields = _reading(env.observation_space, observe, "observation" if a1_options(env) is None else "proprio")
-    return fields | describe_a1_task(env, fields["observation"]) | {"action_bounds": bounds.tolist()}
+    return np.array([actions.low, actions.high], dtype=float).clip(-largest, largest).tolist()
 
 
 def describe_a1_task(env: VecEnv, keys: Iterable[str]) -> dict[str, Any]:
@@ -30,7 +34,7 @@ def describe_a1_task(env: VecEnv, keys: Iterable[str]) -> dict[str, Any]:
     if (options := a1_options(env)) is None:
         return {}
     privileged = {"privileged": True} if list(keys) != ["proprio"] else {}
-    return {"env_options": privileged | _acting(options), "command_range": options.command_ranges().tolist()}
+    return {"env_options": privileged | acting_options(options), "command_range": options.command_ranges().tolist()}
 
 
 def a1_options(env: VecEnv) -> Options | None:
@@ -42,16 +46,25 @@ def check_a1_options(policy: Any, env: VecEnv, role: str) -> None:
     """A policy that needs gains of its own acts wrongly with any others."""
     if (options := a1_options(env)) is None:
         return
-    needed = getattr(policy, "env_options", {})
-    for name, value in _acting(Options.parse(needed)).items():
-        if not np.array_equal(getattr(options, name), value):
+    needed, given = getattr(policy, "env_options", {}), acting_options(options)
+    wanted = Options.parse(needed)
+    for name, value in acting_options(wanted).items():
+        if not np.array_equal(_in_effect(options, name), _in_effect(wanted, name)):
             raise ValueError(
-                f"the {role} does not fit the environment: it needs {name}={value}, not {getattr(options, name)}; "
+                f"the {role} does not fit the environment: it needs {name}={value}, "
+                f"not {given.get(name, getattr(options, name))}; "
                 f"make the environment with **{role}.env_options, here {needed}"
             )
 
 
-def _acting(options: Options) -> dict[str, Any]:
+def _in_effect(options: Options, name: str) -> Any:
+    return (
+        options.dynamics_ranges()[Dynamics._fields.index(name)] if name in Dynamics._fields else getattr(options, name)
+    )
+
+
+def acting_options(options: Options) -> dict[str, Any]:
+    """Those that depart from the defaults, and change what an observation or an action means."""
     return {name: value for name, value in policy_env_options(options).items() if name != "privileged"}
 
 

@@ -19,7 +19,7 @@ from tert_zoo.interface import control_facts, observation_layout
 from tert_zoo.policies import Policy
 from tert_zoo.policies.history import History
 
-OPSET = 18
+OPSET, IR_VERSION = 18, 8  # what onnxruntime 1.15 reads, as robots' computers have old ones
 _EXAMPLE_BATCH = 2  # a batch of one would be built in as a constant
 _CHECKED_BATCH, _CHECKED_STEPS, _TOLERANCE = 3, 8, 1e-3
 
@@ -57,6 +57,7 @@ def onnx_bytes(policy: Policy) -> bytes:
     parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer]
     for part in parts:
         del part.metadata_props[:]  # the exporter's stack traces, which name the user's folders
+    model.ir_version = IR_VERSION
     model.producer_name, model.producer_version = "tert-zoo", version("tert-zoo")
     for key, value in _metadata(policy, step.state_names).items():
         model.metadata_props.add(key=key, value=json.dumps(value))
@@ -133,7 +134,7 @@ def _metadata(policy: Policy, state_names: list[str]) -> dict[str, Any]:
         "observation_layout": [span._asdict() for span in observation_layout(config)],
         "state": state_names,
         "action_bounds": config.bounds().tolist(),
-        "env_options": config.env_options,
+        "env_options": policy.env_options,
         **control_facts(config),
     }
 
