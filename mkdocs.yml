@@ -48,6 +48,7 @@ nav:
       - interop.md
       - export.md
   - Train:
+      - own-experiment.md
       - training.md
       - backends.md
       - imitation.md

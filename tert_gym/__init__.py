@@ -4,6 +4,13 @@ from typing import Any
 
 import gymnasium
 
+from tert_gym import config
+from tert_gym.observations import register_observation
+from tert_gym.rewards import register_reward
+from tert_gym.terrain import Tile, register_terrain
+
+__all__ = ["ENV_IDS", "ENV_OPTIONS", "Tile", "config", "register_observation", "register_reward", "register_terrain"]
+
 ENV_IDS = {
     "smooth-slope": "TertA1-SmoothSlope-v0",
     "rough-slope": "TertA1-RoughSlope-v0",
@@ -12,6 +19,7 @@ ENV_IDS = {
     "obstacle": "TertA1-Obstacle-v0",
     "mixed": "TertA1-Mixed-v0",
     "flat": "TertA1-Flat-v0",
+    "soft": "TertA1-SoftGround-v0",
 }
 EPISODE_STEPS = 1000
 

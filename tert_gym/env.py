@@ -7,10 +7,13 @@ import gymnasium
 import numpy as np
 
 from tert_gym.array_conversion import pass_text_through_conversions
-from tert_gym.config import Options, check_integer
+from tert_gym.checks import check_integer
+from tert_gym.config import Options
 from tert_gym.observations import Observation, select
 from tert_gym.robot import CONTROL_DT
+from tert_gym.state import Snapshot
 from tert_gym.task import Task, check_actions
+from tert_gym.viewer import Viewer
 
 pass_text_through_conversions()
 
@@ -27,6 +30,7 @@ class A1Env(gymnasium.Env[Observation, np.ndarray]):
 
     def __init__(self, **options: Any) -> None:
         self.task = Task(1, Options.parse(options))
+        self.viewer = Viewer(self.task)
         self.task_options = self.task.options
         self.observation_space = self.task.observation_space
         self.action_space = self.task.action_space
@@ -43,24 +47,30 @@ class A1Env(gymnasium.Env[Observation, np.ndarray]):
             self._given_rng = self.np_random
             self.task.seed(0, self.np_random)
         observation, info = self.task.reset()
-        self._show()
+        self.viewer.update_window()
         return select(observation, 0), split_info(info)[0]
 
     def step(self, action: np.ndarray) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         result = self.task.step(check_actions(action, (12,))[None])
-        self._show()
+        self.viewer.update_window()
         ended = bool(result.terminated[0]), bool(result.truncated[0])
         return select(result.observation, 0), float(result.reward[0]), *ended, split_info(result.info)[0]
 
+    def set_command(self, command: Any) -> None:
+        """Hold (forward m/s, sideways m/s, yaw rad/s) from the next observation on, across resets, until None."""
+        self.task.commands.hold(command)
+
+    @property
+    def state(self) -> Snapshot:
+        """The robot's true state now, as a batch of one."""
+        return self.task.copy_of_state()
+
     def render(self) -> Any:
-        return self.task.render()
+        return self.viewer.render()
 
     def close(self) -> None:
+        self.viewer.close()
         self.task.close()
-
-    def _show(self) -> None:
-        if self.render_mode == "human":
-            self.task.render()
 
 
 def plain_seed(seed: Any) -> int | None:

@@ -5,6 +5,7 @@ has x forward, y left and z up, and link frames are parallel to it at zero joint
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -157,3 +158,9 @@ def point_on_legs(
     x = FRONT * HIP_X + forward
     y = LEFT * HIP_Y + outward * cos_roll + down * sin_roll
     return np.stack([x, y, outward * sin_roll - down * cos_roll], axis=-1)
+
+
+def torque_range(speeds: np.ndarray, limit: Any, motor_speed: Any) -> tuple[np.ndarray, np.ndarray]:
+    """A DC motor's least and most N·m at these rad/s. It brakes fully, and drives ever less up to `motor_speed`."""
+    share = speeds / motor_speed
+    return -limit * np.minimum(np.maximum(1 + share, 0), 1), limit * np.minimum(np.maximum(1 - share, 0), 1)

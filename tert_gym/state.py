@@ -1,5 +1,6 @@
 """What passes between the backends and the task. Arrays are batch-first and in SI units."""
 
+import math
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -9,12 +10,34 @@ import numpy as np
 from tert_gym import robot
 from tert_gym.terrain import Tile
 
+DYNAMICS_LIMITS: dict[str, tuple[float, float]] = {
+    "friction": (0.01, 5),
+    "added_mass": (-2, 50),
+    "kp": (0, 500),
+    "kd": (0, 5),
+}
+
 
 class Dynamics(NamedTuple):
     friction: float
     added_mass: float  # kg, at the trunk's centre of mass
     kp: float  # N·m/rad
     kd: float  # N·m·s/rad
+    motor_strength: float = 1.0  # times the torque
+    motor_speed: float = math.inf  # rad/s at which a motor has no torque left to go faster
+    joint_friction: float = 0.0  # N·m, dry
+    com_offset: robot.Vector = (0.0, 0.0, 0.0)  # m, base frame
+
+    @property
+    def motor(self) -> tuple[float, float, float, float]:
+        """kp, kd and the torque limit at this strength, and the motor's speed."""
+        strength = self.motor_strength
+        return strength * self.kp, strength * self.kd, strength * robot.TORQUE_LIMIT, self.motor_speed
+
+    @property
+    def centre_of_mass(self) -> np.ndarray:
+        """(3,) m, the trunk's, base frame."""
+        return np.add(robot.TRUNK.centre_of_mass, self.com_offset)
 
 
 @dataclass(frozen=True)
@@ -118,19 +141,6 @@ class Snapshot:
     def trunk_contact(self) -> np.ndarray:
         """(n,) whether the trunk bears more than 1 N."""
         return squared_norm(self.contact_forces_w[:, 12]) > 1.0
-
-
-@dataclass(frozen=True)
-class Transition:
-    """One control step: all that a reward may depend on."""
-
-    before: Snapshot
-    after: Snapshot
-    action: np.ndarray  # (n, 12) after clipping
-    previous_action: np.ndarray  # (n, 12)
-    command: np.ndarray  # (n, 3) forward and sideways m/s, yaw rad/s, as shown before the step
-    landed_after: np.ndarray  # (n, 4) s in the air for a foot that has just landed, else 0
-    drawn_command: np.ndarray  # (n, 3) `command` without the steering that holds the heading
 
 
 def squared_norm(vectors: np.ndarray) -> np.ndarray:

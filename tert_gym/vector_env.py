@@ -11,10 +11,13 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from tert_gym import EPISODE_STEPS
-from tert_gym.config import Options, check_choice
+from tert_gym.checks import check_choice
+from tert_gym.config import Options
 from tert_gym.env import A1Env, plain_seed
 from tert_gym.observations import Observation, overwrite, select
+from tert_gym.state import Snapshot
 from tert_gym.task import Task
+from tert_gym.viewer import Viewer
 
 
 class A1VectorEnv(VectorEnv):
@@ -32,6 +35,7 @@ class A1VectorEnv(VectorEnv):
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.task = Task(num_envs, Options.parse(options | {"max_episode_steps": max_episode_steps}), EPISODE_STEPS)
         self.num_envs = num_envs = int(num_envs)
+        self.viewer = Viewer(self.task)
         self.task_options = self.task.options
         self.metadata = {**A1Env.metadata, "autoreset_mode": self.autoreset_mode}
         self.render_mode = self.task.options.render_mode
@@ -96,10 +100,20 @@ class A1VectorEnv(VectorEnv):
                 info[key] = info[key] + value if key in info else value  # each is zero where the other is set
         return self._finish(), reward, terminated, truncated, info
 
+    def set_command(self, command: Any, robots: Any = None) -> None:
+        """As `A1Env.set_command`, for all robots or for some indices. `command` may have a row for each."""
+        self.task.commands.hold(command, robots)
+
+    @property
+    def state(self) -> Snapshot:
+        """The robots' true state now."""
+        return self.task.copy_of_state()
+
     def render(self) -> Any:
-        return self.task.render_batch()
+        return self.viewer.render_batch()
 
     def close_extras(self, **kwargs: Any) -> None:
+        self.viewer.close()
         self.task.close()
 
     def _reset_mask(self, options: dict[str, Any]) -> np.ndarray:
@@ -111,8 +125,7 @@ class A1VectorEnv(VectorEnv):
         return mask
 
     def _finish(self) -> Observation:
-        if self.render_mode == "human":
-            self.task.render()
+        self.viewer.update_window()
         return copy.deepcopy(self._observation)
 
 

@@ -47,9 +47,17 @@ def check_not_lfs_pointer(path: Path) -> None:
             raise ValueError(f"{path} is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`")
 
 
-def json_bytes(value: Any) -> bytes:
-    """NumPy's numbers and arrays are written as Python's."""
-    return (json.dumps(value, indent=2, allow_nan=False, default=lambda other: other.tolist()) + "\n").encode()
+def json_bytes(value: Any, indent: int | None = 2) -> bytes:
+    """NumPy's numbers and arrays are written as Python's, and paths as text."""
+    return (json.dumps(value, indent=indent, allow_nan=False, default=_plain) + "\n").encode()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if not hasattr(value, "tolist"):
+        raise ValueError(f"cannot store {value!r}; settings and options hold names and numbers only")
+    return value.tolist()
 
 
 def read_json_object(path: Path) -> dict[str, Any]:

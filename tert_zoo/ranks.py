@@ -3,6 +3,7 @@
 Every rank must make the same calls in the same order.
 """
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from functools import wraps
@@ -33,6 +34,11 @@ def own_robots(total: int) -> int:
     if total % size():
         raise ValueError(f"{total} robots cannot be shared equally by {size()} ranks; give --set robots= a multiple")
     return total // size()
+
+
+def own_share(total: float) -> int:
+    """Rounded up."""
+    return math.ceil(total / size())
 
 
 def on_leader(function: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
@@ -101,10 +107,12 @@ def average_gradients(parameters: Iterable[torch.Tensor]) -> None:
         gradient.copy_(part.view_as(gradient))
 
 
-def average_before_each_step(optimizer: torch.optim.Optimizer) -> None:
-    """For a loop that is not ours."""
-    parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
-    optimizer.register_step_pre_hook(lambda *call: average_gradients(parameters))
+class Adam(torch.optim.Adam):
+    """Each step follows the mean of all the ranks' gradients."""
+
+    def step(self, closure: Any = None) -> Any:
+        average_gradients(parameter for group in self.param_groups for parameter in group["params"])
+        return super().step(closure)
 
 
 def copy_leaders_weights(module: nn.Module) -> None:

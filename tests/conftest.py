@@ -1,4 +1,5 @@
 import os
+import runpy
 import subprocess
 import sys
 import tempfile
@@ -7,9 +8,10 @@ from pathlib import Path
 import gymnasium as gym
 import pytest
 
+from tert_gym import registry
 from tert_gym.config import Options
 from tert_gym.task import Task
-from tests.helpers import seed_all
+from tests.helpers import PLUGIN, seed_all
 from tests.hub_server import Hub
 
 # The Hub client reads these when it is imported. No test, or process that one starts, can reach the real Hub.
@@ -27,6 +29,16 @@ def hub(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", cache)
     monkeypatch.chdir(tmp_path)
     return HUB
+
+
+@pytest.fixture(autouse=True)
+def forget_registrations(monkeypatch):
+    monkeypatch.setattr(registry, "_added", {})
+
+
+@pytest.fixture
+def plugin():
+    runpy.run_path(PLUGIN)
 
 
 @pytest.fixture(params=["mujoco", "pybullet"])
@@ -87,3 +99,10 @@ def opengl():
     tried = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     if "cannot render" in tried.stderr and not os.environ.get("CI"):
         pytest.skip("this machine has no OpenGL")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A worker takes a whole file, for its fixtures. One takes all of Warp's tests, so that it compiles once."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("warp" if "warp" in item.name else item.path.stem))

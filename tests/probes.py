@@ -5,7 +5,7 @@ import numpy as np
 import pybullet
 
 from tert_gym import robot
-from tert_gym.backends.mujoco_model import BOX_SLOTS, build_spec
+from tert_gym.backends.mujoco.model import Room, build_spec
 
 
 class MujocoProbe:
@@ -41,11 +41,11 @@ class WarpProbe(MujocoProbe):
     """Reads one world back from the device, and asks plain MuJoCo."""
 
     def __init__(self, backend, index):
-        self._backend, self._index, self.model = backend, index, build_spec().compile()
+        self._backend, self._index, self.model = backend, index, build_spec(Room()).compile()
         for name in ("geom_size", "body_mass", "body_inertia"):
             getattr(self.model, name)[:] = getattr(backend.model, name).numpy()[index]
-        self.model.geom_pos[: BOX_SLOTS + 1] = backend.data.geom_xpos.numpy()[index, : BOX_SLOTS + 1]
-        field = backend.model.geom_dataid.numpy()[index, BOX_SLOTS]
+        self.model.geom_pos[: Room().boxes + 1] = backend.data.geom_xpos.numpy()[index, : Room().boxes + 1]
+        field = backend.model.geom_dataid.numpy()[index, Room().boxes]
         self.model.hfield_size[:] = backend.model.hfield_size.numpy()[field]
         self.model.hfield_data[:] = backend.model.hfield_data.numpy().reshape(-1, self.model.nhfielddata)[field]
         mujoco.mj_setConst(self.model, data := mujoco.MjData(self.model))

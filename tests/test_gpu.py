@@ -14,7 +14,7 @@ import tert_zoo
 from tert_zoo.cli import main
 from tests import released
 from tests.helpers import ROOT
-from tests.test_ranks import PPO, STUDENT, assert_ranks_agree
+from tests.zoo.train.test_ranks import PPO, STUDENT, assert_ranks_agree
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
 

@@ -8,10 +8,10 @@ import pytest
 
 import tert_zoo
 from tert_zoo.cli import main
-from tert_zoo.train import terrain_ppo
+from tert_zoo.train import start
 from tests import released
 from tests.helpers import ROOT, contents
-from tests.test_training import tiny
+from tests.zoo.train.test_training import tiny
 
 STORED = ROOT / "tests/stored/abe2547/runs"
 TINY = ["--set=robots=8", "--set=steps=192"]
@@ -43,7 +43,7 @@ def test_a_tilde_means_the_home_folder_to_every_flag(refused, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["home"]
     assert "already exists" in refused("train", "teacher", "--out=~/run", "--seed=1", *TINY)
     with pytest.raises(FileExistsError):
-        terrain_ppo.train_ppo(tiny(), "~/run")
+        start.train(tiny(), "~/run")
     assert f"{tmp_path}/home/no" in refused("play", "teacher-a1", "--video=~/no/walk.gif")
     assert f"{tmp_path}/home/no" in refused("study", "attention", "tert-a1", "--out=~/no/plot.png")
 

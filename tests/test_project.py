@@ -1,16 +1,15 @@
 """The README, the examples and the direction of imports."""
 
-import ast
 import re
 from dataclasses import fields
 
 import pytest
 
 import tert_zoo
-from tert_gym import rewards, rolldrop_rewards
 from tert_gym.config import Options
-from tert_zoo.imitation import ImitationSettings
-from tests.helpers import ROOT, run_python
+from tert_gym.rewards.named import PRESETS
+from tert_zoo.train.imitation import ImitationSettings
+from tests.helpers import ROOT, run_python, run_script
 
 
 def test_the_readmes_python_runs():
@@ -24,12 +23,7 @@ def test_the_readmes_gif_is_small():
 
 def test_the_environments_page_lists_every_option_and_reward_term():
     page = (ROOT / "docs/environments.md").read_text(encoding="utf-8")
-    names = (
-        *(field.name for field in fields(Options)),
-        *rewards.TERMS,
-        *rolldrop_rewards.GAINS,
-        *rolldrop_rewards.PENALTIES,
-    )
+    names = [field.name for field in fields(Options)] + [name for table in PRESETS.values() for name in table]
     assert [name for name in names if f"`{name}`" not in page] == []
 
 
@@ -50,47 +44,32 @@ def test_the_zoos_page_gives_each_policys_inputs_commands_and_scores(name):
 
 def test_every_example_is_listed_and_run():
     page = (ROOT / "docs/examples.md").read_text(encoding="utf-8")
-    tests = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tests").glob("test_*.py"))
+    tests = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
     assert [
         p.name for p in (ROOT / "examples").glob("*.py") if p.name not in page or f"examples/{p.name}" not in tests
     ] == []
 
 
 def test_the_walking_example():
-    assert "crossed: True" in run_python(ROOT / "examples/walk_down_stairs.py")
+    assert "crossed: True" in run_script(ROOT / "examples/walk_down_stairs.py")
 
 
 def test_the_training_example(tmp_path):
-    run_python(ROOT / "examples/train_teacher_with_sb3.py", 1, tmp_path)
+    run_script(ROOT / "examples/train_teacher_with_sb3.py", 1, tmp_path)
     assert tert_zoo.load(tmp_path).config.steps == 128 * 24
 
 
 @pytest.mark.parametrize(("env_id", "inputs"), [("Pendulum-v1", 3), ("TertA1-RollDrop-v0", 196)])
 def test_the_rolldrop_example(tmp_path, env_id, inputs):
-    assert "return: " in run_python(ROOT / "examples/rolldrop_with_sb3.py", env_id, 1, tmp_path)
+    assert "return: " in run_script(ROOT / "examples/rolldrop_with_sb3.py", env_id, 1, tmp_path)
     assert list(tert_zoo.load(tmp_path).config.observation.values()) == [inputs]
 
 
 def test_the_imitation_example(tmp_path):
-    run_python(ROOT / "examples/imitate_a1.py", 10, tmp_path)
+    run_script(ROOT / "examples/imitate_a1.py", 10, tmp_path)
     assert tert_zoo.load(tmp_path).config.observation == {"proprio": 48}
 
 
 def test_the_imitation_page_lists_every_setting():
     page = (ROOT / "docs/imitation.md").read_text(encoding="utf-8")
     assert [field.name for field in fields(ImitationSettings) if f"`{field.name}`" not in page] == []
-
-
-def test_only_backends_and_the_renderer_import_engines_and_nothing_in_tert_gym_imports_torch():
-    importers = {}
-    for path in (ROOT / "tert_gym").rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                for name in [node.module] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]:
-                    importers.setdefault(name.split(".")[0], set()).add(path.stem)
-    assert not {"stable_baselines3", "tert_zoo"} & set(importers)
-    assert importers["torch"] == importers["isaacgym"] == {"isaacgym_worker"}  # in its own process
-    assert "isaacgym_worker" not in importers["tert_gym"]
-    assert importers["mujoco"] == {"mujoco_backend", "mujoco_model", "rendering", "warp_backend"}
-    assert importers["warp"] == {"warp_backend", "warp_slopes"}
-    assert importers["pybullet"] == {"pybullet_backend"}

@@ -20,8 +20,9 @@ class Backend(Protocol):
         """Put each robot on its tile with its dynamics, forgetting all of its past."""
 
     def step(self, joint_targets: np.ndarray, extra_torques: np.ndarray | None = None) -> Snapshot:
-        """Run PD control towards (n, 12) radians for one control step. The snapshot's arrays are new.
+        """Run PD control for one control step. The snapshot's arrays are new.
 
+        `joint_targets` are (n, 12) radians, or (n, substeps, 12) for each physics step.
         `extra_torques` (n, substeps, 12) N·m act on the joints beside the motors: they are not limited or reported.
         """
 
@@ -49,22 +50,26 @@ class Setup:
 
 
 class Engine(NamedTuple):
+    module: str
     class_name: str
     max_robots: int
     uses_gpu: bool = False
     fixed_ground: bool = False  # the ground is built once, and cannot change at a reset
+    soft_ground: bool = True
 
 
 BACKENDS = {
-    "mujoco": Engine("MujocoBackend", 16_384),
-    "pybullet": Engine("PybulletBackend", 256),
-    "warp": Engine("WarpBackend", 16_384, uses_gpu=True),
-    "isaacgym": Engine("IsaacGymBackend", 16_384, uses_gpu=True, fixed_ground=True),
+    "mujoco": Engine("mujoco.backend", "MujocoBackend", 16_384),
+    "pybullet": Engine("pybullet", "PybulletBackend", 256),
+    "warp": Engine("warp.backend", "WarpBackend", 16_384, uses_gpu=True),
+    "isaacgym": Engine(
+        "isaacgym.backend", "IsaacGymBackend", 16_384, uses_gpu=True, fixed_ground=True, soft_ground=False
+    ),
 }
 
 
 def make_backend(name: str, count: int, **setup: Any) -> Backend:
-    module = import_module(f"tert_gym.backends.{name}_backend")
+    module = import_module(f"tert_gym.backends.{BACKENDS[name].module}")
     return getattr(module, BACKENDS[name].class_name)(Setup(count, **setup))
 
 

@@ -1,17 +1,19 @@
 """The robot as URDF text."""
 
-from xml.etree.ElementTree import Element, SubElement, tostring
+from dataclasses import replace
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from tert_gym import robot
 
 
-def robot_urdf(capsule_tag: str = "capsule") -> str:
+def robot_urdf(capsule_tag: str = "capsule", trunk_centre: robot.Vector = robot.TRUNK.centre_of_mass) -> str:
     """Only PyBullet reads "capsule". Isaac Gym makes capsules of "cylinder"."""
     root = Element("robot", name="a1")
-    for link in robot.LINKS:
+    for link in (replace(robot.TRUNK, centre_of_mass=trunk_centre), *robot.LINKS[1:]):
         _add_link(root, link, capsule_tag)
         if link.parent is not None:
             _add_joint(root, link, link.parent)
+    indent(root)  # Bullet breaks a long line in two, wherever that falls
     return tostring(root, encoding="unicode")
 
 

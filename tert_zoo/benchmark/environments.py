@@ -13,8 +13,8 @@ import psutil
 
 from tert_gym import ENV_IDS, EPISODE_STEPS, robot
 from tert_gym.backends import usable_cores
-from tert_gym.backends.mujoco_backend import MujocoBackend
-from tert_gym.config import check_integer
+from tert_gym.backends.mujoco.backend import MujocoBackend
+from tert_gym.checks import check_integer
 from tert_gym.vector_env import A1VectorEnv
 from tert_zoo.benchmark.figure import Figure
 
@@ -28,10 +28,10 @@ def benchmark_environments(
     rounds: int = 20,
     progress: Callable[[float], None] = lambda done: None,
 ) -> list[Figure]:
-    """Each time is the median of `rounds` turns."""
+    """Each time is the median of its `rounds`."""
     check_integer("rounds", rounds, 1, 1000)
     # Memory comes first, as a process does not hand back all that it has used.
-    (few, many), memory = _in_turns(rounds, 3, *({"robots": count, "privileged": True} for count in scale))
+    (few, many), memory = _interleaved(rounds, 3, *({"robots": count, "privileged": True} for count in scale))
     figures = [
         Figure(f"{scale[0]} robots, privileged observation", 1e6 * median(few), "µs/step"),
         Figure(f"{scale[1]} robots, privileged observation", 1e6 * median(many), "µs/step"),
@@ -50,7 +50,9 @@ def benchmark_environments(
         progress(0.6 + len(figures) / 30)
 
     if importlib.util.find_spec("pybullet"):
-        ours, bullet = _in_turns(rounds, 5, {"robots": robots}, {"robots": _PYBULLET_ROBOTS, "backend": "pybullet"})[0]
+        ours, bullet = _interleaved(rounds, 5, {"robots": robots}, {"robots": _PYBULLET_ROBOTS, "backend": "pybullet"})[
+            0
+        ]
         cores = min(robots, usable_cores())
         figures += [
             Figure("PyBullet, one core", 1 / median(bullet), "steps/s"),
@@ -60,7 +62,7 @@ def benchmark_environments(
     return figures
 
 
-def _in_turns(rounds: int, steps: int, *settings: dict[str, Any]) -> tuple[np.ndarray, int]:
+def _interleaved(rounds: int, steps: int, *settings: dict[str, Any]) -> tuple[np.ndarray, int]:
     """Seconds per robot-step (loads, rounds), and the resident bytes while all the loads exist."""
     with ExitStack() as stack:
         loads = [stack.enter_context(closing(Load(**options))) for options in settings]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tert_gym.config import check_integer
+from tert_gym.checks import check_integer
 from tert_gym.robot import CONTROL_DT
 from tert_zoo.benchmark.figure import Figure
 from tert_zoo.interop.export import OnnxPolicy, onnx_bytes
@@ -21,15 +21,15 @@ _STEPS_PER_TURN = 3
 def benchmark_policies(
     batch: int = 256, rounds: int = 20, progress: Callable[[float], None] = lambda done: None
 ) -> list[Figure]:
-    """Each time is the median of `rounds` turns."""
+    """Each time is the median of its `rounds`."""
     check_integer("rounds", rounds, 1, 1000)
     policies = {model: load(name) for model, name in _MODELS.items()}
-    stream, window = _in_turns(list(policies.values()), batch, rounds, progress)
+    stream, window = _interleaved(list(policies.values()), batch, rounds, progress)
     runners: dict[str, Any] = {f"{model} step": policy for model, policy in policies.items()} | {
         "Exported stream step": OnnxPolicy(onnx_bytes(policies["Stream"]))
     }
     with single_torch_thread():
-        alone = _in_turns(list(runners.values()), 1, rounds, lambda done: None)
+        alone = _interleaved(list(runners.values()), 1, rounds, lambda done: None)
     return [
         Figure(f"Stream step, batch of {batch}", 1e3 * median(stream), "ms"),
         Figure(f"Window step, batch of {batch}", 1e3 * median(window), "ms"),
@@ -42,7 +42,7 @@ def benchmark_policies(
     ]
 
 
-def _in_turns(runners: list[Any], batch: int, rounds: int, progress: Callable[[float], None]) -> np.ndarray:
+def _interleaved(runners: list[Any], batch: int, rounds: int, progress: Callable[[float], None]) -> np.ndarray:
     """Seconds per step (runners, rounds). A step costs the same whatever the history holds."""
     observation = {"proprio": np.random.default_rng(0).normal(0, 0.3, (batch, 48)).astype(np.float32)}
     starts = np.zeros(batch, dtype=bool)

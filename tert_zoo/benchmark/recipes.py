@@ -17,21 +17,11 @@ import torch
 from tert_zoo import zoo
 from tert_zoo.benchmark.figure import Figure
 from tert_zoo.devices import check_device
-from tert_zoo.train.blind_recipes import BLIND_RECIPES
-from tert_zoo.train.rolldrop import train_rolldrop
-from tert_zoo.train.rolldrop_recipes import ROLLDROP_RECIPES
-from tert_zoo.train.student import train_student
-from tert_zoo.train.student_recipes import RMA_RECIPES, STUDENT_RECIPES, StudentRecipe
-from tert_zoo.train.teacher_recipes import TEACHER_RECIPES
-from tert_zoo.train.terrain_ppo import train_ppo
+from tert_zoo.train.recipes import RECIPES
+from tert_zoo.train.recipes.student import StudentRecipe
+from tert_zoo.train.start import train
 
-PAPER_RECIPES: dict[str, Any] = {
-    "teacher": TEACHER_RECIPES["paper"],
-    "tert": STUDENT_RECIPES["paper"],
-    "rma": RMA_RECIPES["paper"],
-    **{kind: recipes["paper"] for kind, recipes in BLIND_RECIPES.items()},
-    "rolldrop": ROLLDROP_RECIPES["paper"],
-}
+PAPER_RECIPES: dict[str, Any] = {kind: recipes["paper"] for kind, recipes in RECIPES.items() if kind != "all"}
 _ITERATIONS, _STUDENT_STEPS, _STUDENT_UPDATES = 3, 5, 10
 
 
@@ -73,7 +63,7 @@ def _ppo_seconds(kind: str, recipe: Any, folder: Path, device: str) -> tuple[flo
             raise _Enough
 
     with suppress(_Enough):
-        (train_rolldrop if kind == "rolldrop" else train_ppo)(recipe, folder, 0, device, False, 1e9, report)
+        train(recipe, folder, 0, device, False, 1e9, report)
     (began, first), (ended, last) = marks[0], marks[-1]
     return recipe.steps * (ended - began) / (last - first), 0
 
@@ -93,7 +83,7 @@ def _student_seconds(kind: str, recipe: StudentRecipe, folder: Path, device: str
     def report(steps: int, figures: dict[str, float]) -> None:
         marks.append(time.perf_counter())
 
-    train_student(replace(recipe, **short), zoo.load("teacher-a1"), folder, 0, device, False, 1e9, report)
+    train(replace(recipe, **short), folder, 0, device, False, 1e9, report, teacher=zoo.load("teacher-a1"))
     seconds = 0.0
     for index, stage in enumerate(stages):
         own, budget = marks[index * (_STUDENT_STEPS + _STUDENT_UPDATES) :], recipe.budget(stage)

@@ -12,7 +12,7 @@ import numpy as np
 
 from tert_gym import robot
 from tert_gym.backends import Backend, Setup, make_backend, usable_cores
-from tert_gym.conformance import placement
+from tert_gym.conformance.bench import placement
 from tert_zoo.benchmark.environments import Load
 from tert_zoo.benchmark.figure import Figure
 
@@ -84,14 +84,14 @@ def benchmark_warp(rounds: int = 20) -> list[Figure]:
     return [Figure(f"Warp, {robots} robots on {hardware}", 1 / seconds, "steps/s")]
 
 
-def _round_trip(robots: int, turns: int) -> float:
+def _round_trip(robots: int, rounds: int) -> float:
     """Seconds for the backend's whole step, to a real worker process that has no engine."""
-    from tert_gym.backends.isaacgym_backend import IsaacGymBackend
+    from tert_gym.backends.isaacgym.backend import IsaacGymBackend
 
     with closing(IsaacGymBackend(Setup(robots), idle=True)) as backend:
         backend.place(np.arange(robots), [placement()] * robots)
         targets = np.tile(robot.DEFAULT_POSE, (robots, 1))
-        return median(_seconds(lambda: backend.step(targets)) for _ in range(turns))
+        return median(_seconds(lambda: backend.step(targets)) for _ in range(rounds))
 
 
 def _seconds(work: Callable[[], Any]) -> float:

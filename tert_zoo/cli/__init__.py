@@ -1,10 +1,15 @@
-"""The `tert` command."""
+"""The `tert` command. Each command imports torch and the simulators itself, so that the others start at once."""
 
+import runpy
 import sys
+from pathlib import Path
+from typing import Annotated
 
 import typer
+from typer import Option
 
 from tert_zoo.cli import check, commands, evaluate, share, study, train
+from tert_zoo.cli.options import path_option
 
 app = typer.Typer(
     help="Watch, score, train and share Unitree A1 policies on rough ground.",
@@ -16,12 +21,36 @@ app = typer.Typer(
 app.command("list")(commands.list_command)
 app.command("play")(commands.play_command)
 app.command("eval")(evaluate.eval_command)
-app.add_typer(train.app, name="train")
+app.command("train", no_args_is_help=True)(train.train_command)
 app.add_typer(study.app, name="study")
 app.command("export")(share.export_command)
 app.command("push")(share.push_command)
 app.command("check")(check.check_command)
 app.command("bench")(commands.bench_command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"tert-zoo {version('tert-zoo')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    plugin: Annotated[
+        list[Path] | None, path_option("Run this Python file first, for what it registers. Repeatable.")
+    ] = None,
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    for path in dict.fromkeys(path.resolve() for path in plugin or ()):
+        if not path.is_file():
+            raise FileNotFoundError(f"there is no plugin at {path}; give --plugin a Python file")
+        sys.path.append(str(path.parent))  # for the files beside it
+        runpy.run_path(str(path), run_name="tert_plugin")
 
 
 def main(arguments: list[str] | None = None) -> int:

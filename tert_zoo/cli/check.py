@@ -4,7 +4,6 @@ import platform
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
-from importlib.metadata import version
 from typing import Annotated, Any
 
 import typer
@@ -12,10 +11,8 @@ from typer import Option
 
 from tert_gym.backends import make_backend
 from tert_gym.config import Options
-from tert_gym.conformance import CHECKS, run_check
 from tert_zoo import zoo
 from tert_zoo.cli.options import Backend
-from tert_zoo.evaluation import evaluate
 
 _PACKAGES = {"mujoco": ["mujoco"], "pybullet": ["pybullet"], "warp": ["mujoco", "mujoco-warp", "warp-lang"]}
 _WALK_LEVELS, _LEAST_CROSSED, _SPEEDS = (1, 2, 3, 4), 0.75, (0.3, 0.55)
@@ -26,6 +23,8 @@ def check_command(
     sim_device: Annotated[str | None, Option(help="For warp and isaacgym: cpu, cuda:0, ...")] = None,
 ) -> None:
     """Confirm that a backend works on this machine: the conformance checks, and a pretrained walk."""
+    from tert_gym.conformance import checks_for, run_check
+
     Options(backend=backend, sim_device=sim_device)
     print(f"Python {platform.python_version()} on {platform.platform()}")
     print(_versions("tert-zoo", "numpy", "gymnasium", "stable-baselines3", "torch"))
@@ -33,7 +32,7 @@ def check_command(
         print(f"{backend} cannot run here, so nothing else was checked")
         raise typer.Exit(1)
     checks: dict[str, Callable[[], str | None]] = {
-        name: partial(run_check, name, backend, sim_device) for name in CHECKS
+        name: partial(run_check, name, backend, sim_device) for name in checks_for(backend)
     }
     checks["tert-a1 walks down stairs"] = partial(_walk, backend, sim_device)
     passed = sum(_verdict(name, check) for name, check in checks.items())
@@ -43,6 +42,8 @@ def check_command(
 
 
 def _versions(*packages: str) -> str:
+    from importlib.metadata import version
+
     return ", ".join(f"{name} {version(name)}" for name in packages)
 
 
@@ -65,6 +66,8 @@ def _start(backend: str, device: str | None) -> str:
 
 
 def _walk(backend: str, device: str | None) -> str:
+    from tert_zoo.evaluation import evaluate
+
     options: dict[str, Any] = {"backend": backend, "sim_device": device}
     scores = evaluate(zoo.load("tert-a1"), ["stair-down"], 1, _WALK_LEVELS, "validation", **options)["all"]
     note = "{crossed:.0%} of {episodes} crossed at {speed:.2f} m/s; return {episode_return:.1f}".format_map(

@@ -4,50 +4,63 @@ import json
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
+import numpy as np
 from typer import Option
 
-from tert_gym.config import check_choice
-from tert_gym.terrain import ROUGH_TERRAINS
+from tert_gym.checks import check_choice
+from tert_gym.terrain import TERRAINS
 from tert_zoo import zoo
 from tert_zoo.benchmark.figure import Figure
 from tert_zoo.cli.options import AsJson, Backend, EnvOptions, PolicyName, env_options, gains, path_option
 from tert_zoo.cli.output import print_table, progress_bar
-from tert_zoo.playback import MAX_SECONDS, play
+from tert_zoo.files import read_json_object
+from tert_zoo.zoo import index
 
 
 def list_command() -> None:
     """List the zoo's policies, with their standard-test scores."""
     rows = []
     for name in zoo.list_policies():
-        try:
-            config = zoo.load(name, local_files_only=True).config
-        except FileNotFoundError:
-            if isinstance(zoo.zoo_source(name), Path):
-                raise
-            rows.append([name, "not downloaded yet", *"-----"])
+        if (config := _stored_config(name)) is None:
+            rows.append([name, "not downloaded yet", *["-"] * 5])
             continue
-        scores = config.scores["all"]
-        reads = "privileged" if len(config.observation) > 1 else "blind"
+        scores, keys = config["scores"]["all"], config["observation"]
+        size = len(config["indices"]) if config["indices"] else sum(int(np.prod(shape)) for shape in keys.values())
         figures = "{crossed:.1%} {speed:.2f} {episode_return:.2f} {power:.1f}".format_map(scores).split()
-        rows.append([name, f"{sum(config.input_sizes().values())}, {reads}", str(scores["episodes"]), *figures])
+        rows.append([name, f"{size}, {'privileged' if len(keys) > 1 else 'blind'}", str(scores["episodes"]), *figures])
     print_table(["Policy", "Inputs", "Episodes", "Crossed", "Speed m/s", "Return", "Power W"], rows)
+
+
+def _stored_config(name: str) -> dict[str, Any] | None:
+    if index.entries()[name] == index.IN_WHEEL:
+        return read_json_object(index.WEIGHTS / name / "config.json")
+    try:
+        return asdict(zoo.load(name, local_files_only=True).config)
+    except FileNotFoundError:
+        return None
 
 
 def play_command(
     policy: PolicyName,
-    terrain: Annotated[str, Option(help=f"{', '.join(ROUGH_TERRAINS)}, mixed, flat or bumps.")] = "stair-down",
+    terrain: Annotated[
+        str, Option(help=f"{', '.join(TERRAINS)}, mixed, your own, or a height map's file.")
+    ] = "stair-down",
     difficulty: Annotated[float, Option(help="0 to 0.9.")] = 0.6,
     video: Annotated[Path | None, path_option("Write this .gif or .mp4 in place of opening a window.")] = None,
     window: Annotated[bool, Option(help="With --no-window, only print the result.")] = True,
-    seconds: Annotated[float, Option(help=f"Up to {MAX_SECONDS}.")] = 20.0,
+    seconds: Annotated[float, Option(help="Up to 60.")] = 20.0,
     seed: int = 0,
     backend: Backend = "mujoco",
-    randomize: Annotated[str, Option(help="The ranges of friction, mass and gains: train, test or off.")] = "train",
+    randomize: Annotated[
+        str, Option(help="The ranges of friction, mass and gains: train, test, off or robot.")
+    ] = "train",
     env: EnvOptions = None,
 ) -> None:
     """Watch a policy for one episode."""
+    from tert_zoo.evaluation.playback import play
+
     options = env_options(env, backend=backend, randomize=randomize, difficulty=difficulty)
     loaded = zoo.load(policy, env_options=gains(options))
     with progress_bar("Playing") as progress:
@@ -65,14 +78,15 @@ def play_command(
 
 def bench_command(
     suite: Annotated[
-        list[str] | None, Option(help="environments, policies, scale or recipes. Repeatable. Default: the first three.")
+        list[str] | None,
+        Option(help="environments, policies, scale, recipes or sinkage. Repeatable. Default: the first three."),
     ] = None,
-    rounds: Annotated[int, Option(min=1, max=1000, help="Turns of each measurement; the median counts.")] = 20,
+    rounds: Annotated[int, Option(min=1, max=1000, help="Rounds of each measurement; the median counts.")] = 20,
     device: Annotated[str, Option(help="Where the networks of the recipes run.")] = "cpu",
     as_json: AsJson = False,
 ) -> None:
     """Measure speed and memory on this machine."""
-    from tert_zoo.benchmark import environments, policies, recipes, scale  # imports MuJoCo
+    from tert_zoo.benchmark import environments, policies, recipes, scale, sinkage
 
     suites: dict[str, Callable[[Callable[[float], None]], list[Figure]]] = {
         "environments": lambda progress: environments.benchmark_environments(rounds=rounds, progress=progress),
@@ -83,6 +97,7 @@ def bench_command(
             + scale.benchmark_warp(rounds)
         ),
         "recipes": lambda progress: recipes.benchmark_recipes(device, progress),
+        "sinkage": lambda progress: sinkage.benchmark_sinkage(),
     }
     chosen, figures = suite or list(suites)[:3], []
     for name in chosen:

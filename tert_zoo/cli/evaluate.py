@@ -2,76 +2,86 @@
 
 import json
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from tert_gym.config import check_choice, check_number
+from tert_gym.checks import check_choice, check_number
 from tert_gym.terrain import LEVELS, ROUGH_TERRAINS
-from tert_zoo import robustness, zoo
+from tert_zoo import zoo
 from tert_zoo.cli.options import AsJson, Backend, EnvOptions, PolicyName, env_options, gains
 from tert_zoo.cli.output import print_table, progress_bar
-from tert_zoo.evaluation import STANDARD_EPISODES, Scores, evaluate
-from tert_zoo.robustness import NoiseScores, TrackingScores
 
-# Each test, and its default number of episodes for a row.
-_TESTS = {
-    "standard": STANDARD_EPISODES,
-    "noise": robustness.NOISE_RUNS,
-    "gains": robustness.TRACKING_RUNS,
-    "tracking": robustness.TRACKING_RUNS,
-}
+if TYPE_CHECKING:
+    from tert_zoo.evaluation.rolldrop import NoiseScores, TrackingScores
+    from tert_zoo.evaluation.standard import Scores
+
+# Each test, and its default for `randomize`.
+_TESTS = {"standard": "train", "robot": "robot", "noise": "off", "gains": "off", "tracking": "off"}
+_ON_TERRAINS = ("standard", "robot")
 _MAX_NOISE = 10
 
 
 def eval_command(
     policy: PolicyName,
-    test: Annotated[str, Option(help="standard, or one of Roll-Drop's: noise, gains or tracking.")] = "standard",
+    test: Annotated[str, Option(help="standard, robot, or one of Roll-Drop's: noise, gains or tracking.")] = "standard",
     backend: Backend = "mujoco",
     randomize: Annotated[
-        str | None, Option(help="The ranges of friction, mass and gains: train (standard's default), test or off.")
+        str | None,
+        Option(help="The ranges of friction, mass and gains: train (standard's default), test, off or robot."),
     ] = None,
-    terrain: Annotated[list[str] | None, Option(help="Standard test: only this terrain. Repeatable.")] = None,
+    terrain: Annotated[
+        list[str] | None, Option(help="Only this terrain: ours, your own, or a height map's file. Repeatable.")
+    ] = None,
     episodes: Annotated[
         int | None, Option(help="For each terrain and level (20), noise level (100), or gain or command (10).")
     ] = None,
-    max_level: Annotated[
-        int | None, Option(min=0, max=LEVELS - 1, help="Standard test: only levels up to this.")
-    ] = None,
+    max_level: Annotated[int | None, Option(min=0, max=LEVELS - 1, help="Only levels up to this.")] = None,
     noise: Annotated[list[float] | None, Option(help="Noise test: only this level, 0.25 for 25%. Repeatable.")] = None,
     seeds: Annotated[str, Option(help="test, or validation for choosing between policies.")] = "test",
     env: EnvOptions = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a policy. The standard test is five terrains, ten levels, and 20 episodes of each."""
+    from tert_zoo.evaluation import robot, rolldrop, standard
+
     check_choice("test", test, _TESTS)
-    flags = {"--terrain": (terrain, "standard"), "--max-level": (max_level, "standard"), "--noise": (noise, "noise")}
-    for flag, (value, owner) in flags.items():
-        if value is not None and test != owner:
-            raise ValueError(f"{flag} belongs to --test {owner}, not to --test {test}")
+    flags = {
+        "--terrain": (terrain, _ON_TERRAINS),
+        "--max-level": (max_level, _ON_TERRAINS),
+        "--noise": (noise, ("noise",)),
+    }
+    for flag, (value, owners) in flags.items():
+        if value is not None and test not in owners:
+            raise ValueError(f"{flag} belongs to --test {' or '.join(owners)}, not to --test {test}")
     for level in noise or ():
         check_number("--noise, a share such as 0.25 for 25%,", level, 0, _MAX_NOISE)
-    if randomize is None:
-        randomize = "train" if test == "standard" else "off"
-    options = env_options(env, backend=backend, randomize=randomize)
-    loaded, count = zoo.load(policy, env_options=gains(options)), _TESTS[test] if episodes is None else episodes
+    own = robot.ROBOT_OPTIONS if test == "robot" else {}
+    options = env_options(
+        env, **own | {"backend": backend, "randomize": _TESTS[test] if randomize is None else randomize}
+    )
+    loaded = zoo.load(policy, env_options=gains(options))
     method: dict[str, Any] = {"policy": policy, "test": test, "seeds": seeds, "options": options}
 
     scores: Any
     with progress_bar("Evaluating") as progress:
         shared = {"seeds": seeds, "progress": progress, **options}
-        if test == "standard":
+        if episodes is not None:
+            shared["episodes" if test in _ON_TERRAINS else "runs"] = episodes
+        if terrain is not None:
+            shared["terrains"] = ROUGH_TERRAINS if terrain == ["mixed"] else terrain
+        if test in _ON_TERRAINS:
             method["max_level"] = top = LEVELS - 1 if max_level is None else max_level
-            terrains = ROUGH_TERRAINS if terrain in (None, ["mixed"]) else terrain or ()
-            scores = evaluate(loaded, terrains, count, range(top + 1), **shared)
+            scores = (robot.robot_test if test == "robot" else standard.evaluate)(
+                loaded, levels=range(top + 1), **shared
+            )
         elif test == "noise":
-            scores = robustness.noise_test(loaded, noise or robustness.NOISE_LEVELS, count, **shared)
+            scores = rolldrop.noise_test(loaded, noise or rolldrop.NOISE_LEVELS, **shared)
         else:
-            run = robustness.gain_test if test == "gains" else robustness.tracking_test
-            scores = run(loaded, runs=count, **shared)
+            scores = (rolldrop.gain_test if test == "gains" else rolldrop.tracking_test)(loaded, **shared)
     if as_json:
         print(json.dumps(method | {"scores": scores}, indent=2, default=asdict))
-    elif test == "standard":
+    elif test in _ON_TERRAINS:
         _print_standard(scores)
     elif test == "noise":
         _print_noise(scores)
@@ -79,7 +89,7 @@ def eval_command(
         _print_tracking(scores)
 
 
-def _print_standard(scores: dict[str, Scores]) -> None:
+def _print_standard(scores: "dict[str, Scores]") -> None:
     rows = [
         [
             name,
@@ -98,7 +108,7 @@ def _print_standard(scores: dict[str, Scores]) -> None:
     print_table(["Terrain", "N", "Crossed", "95% CI", "Falls", "m/s", "Return", "Smooth", "W", "Tile W"], rows)
 
 
-def _print_noise(scores: list[NoiseScores]) -> None:
+def _print_noise(scores: "list[NoiseScores]") -> None:
     rows = [
         [
             f"{100 * row.noise:g}%",
@@ -113,7 +123,7 @@ def _print_noise(scores: list[NoiseScores]) -> None:
     print_table(["Noise", "N", "Success", "95% CI", "Falls", "Ahead m"], rows)
 
 
-def _print_tracking(scores: list[TrackingScores]) -> None:
+def _print_tracking(scores: "list[TrackingScores]") -> None:
     columns = {
         "kp": ("kp", "g"),
         "N": ("runs", "d"),

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from tert_gym.config import Options
-from tert_zoo.train.settings import parse_assignments
+from tert_zoo.settings import parse_assignments
 
 POLICY_HELP = "A name from `tert list`, a policy folder, a legged_gym or Isaac Lab .pt file, or a Hub id (owner/repo)."
 PolicyName = Annotated[str, Argument(metavar="POLICY", help=POLICY_HELP)]

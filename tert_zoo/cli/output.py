@@ -4,13 +4,12 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from rich import box
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
-from rich.table import Column, Table
-
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
     columns = [Column(header, justify="right" if index else "left") for index, header in enumerate(headers)]
     table = Table(*columns, box=box.MARKDOWN)
     for row in rows:
@@ -24,6 +23,9 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[..., None]]:
     """Gives a function of the share done and an optional note. Off a terminal, notes are printed every 5%."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
     console = Console(stderr=True, markup=False, highlight=False)
     columns = BarColumn(20), TaskProgressColumn(), TimeRemainingColumn(), TextColumn("{task.fields[note]}")
     printed = -1

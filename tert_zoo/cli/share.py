@@ -10,10 +10,7 @@ from tert_zoo import zoo
 from tert_zoo.cli.options import PolicyName, path_option
 from tert_zoo.cli.output import progress_bar
 from tert_zoo.files import check_unused
-from tert_zoo.hub.address import Address
-from tert_zoo.hub.publish import WHOLE_ZOO, push
-from tert_zoo.interop.export import export_onnx
-from tert_zoo.train.settings import parse_assignments
+from tert_zoo.settings import parse_assignments
 
 PolicyOptions = Annotated[
     list[str] | None,
@@ -27,6 +24,8 @@ def export_command(
     env: PolicyOptions = None,
 ) -> None:
     """Write a policy as one ONNX file, which runs without this package or torch."""
+    from tert_zoo.interop.export import export_onnx
+
     loaded = zoo.load(policy, env_options=parse_assignments(env or []))
     if out is None:
         name = Path(policy).resolve().name if Path(policy).exists() else re.split("[/:]", policy.split("@")[0])[-1]
@@ -49,6 +48,9 @@ def push_command(
     out: Annotated[Path | None, path_option("The dry run's folder. Default: runs/hub/REPO.")] = None,
 ) -> None:
     """Publish a policy on the Hugging Face Hub, with a model card."""
+    from tert_zoo.hub.publish import WHOLE_ZOO, push
+    from tert_zoo.zoo.address import Address
+
     if out is not None and not dry_run:
         raise ValueError("--out belongs to --dry-run; nothing was sent")
     if env and policy == WHOLE_ZOO:

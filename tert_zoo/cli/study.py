@@ -14,7 +14,7 @@ from tert_zoo import zoo
 from tert_zoo.cli.options import POLICY_HELP, PolicyName, Settings, Show, path_option
 from tert_zoo.cli.output import print_table, progress_bar
 from tert_zoo.files import check_unused, json_bytes
-from tert_zoo.train.settings import Recipe, override, parse_assignments, to_values
+from tert_zoo.settings import Recipe, override, parse_assignments, to_values
 
 app = typer.Typer(help="Reproduce a paper's experiments.", no_args_is_help=True, rich_markup_mode=None)
 

@@ -1,1 +1,5 @@
-"""Pulling policies from the Hugging Face Hub, and publishing them there."""
+"""Publishing policies on the Hugging Face Hub."""
+
+from tert_zoo.hub import publish
+
+__all__ = ["publish"]

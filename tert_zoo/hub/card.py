@@ -9,9 +9,9 @@ from typing import Any
 from huggingface_hub import EvalResult, ModelCardData, RepoCard
 
 from tert_gym import ENV_IDS
-from tert_zoo.hub.address import Address
-from tert_zoo.interface import control_facts, observation_layout
 from tert_zoo.policies import PolicyConfig
+from tert_zoo.policies.interface import control_facts, observation_layout, plugin_terms
+from tert_zoo.zoo.address import Address
 
 CARD_FILE, REPLAY_FILE = "README.md", "replay.mp4"
 MAX_DESCRIPTION = 10_000
@@ -72,6 +72,7 @@ def policy_card(config: PolicyConfig, address: Address, notes: Notes, env_id: st
         "## Use it",
         "With tert-zoo installed:",
         _SNIPPET.format(address=str(address), env_id=env_id),
+        _plugins(config),
         f"`tert export {address}` writes an ONNX file that runs without the package.",
         "## Scores",
         _method(config, env_id),
@@ -155,9 +156,18 @@ def _method(config: PolicyConfig, env_id: str) -> str:
     )
 
 
+def _plugins(config: PolicyConfig) -> str:
+    if not (names := plugin_terms(config)):
+        return ""
+    return (
+        f"It reads terms that are not part of the package: {text(', '.join(names))}. Register them before you load it, "
+        "and give commands that file with `tert --plugin FILE`. This repository holds no code."
+    )
+
+
 def _layout(config: PolicyConfig) -> str:
     rows = [
-        [text(s.key), f"{s.start} to {s.start + s.size - 1}", text(s.name), str(s.scale), s.meaning]
+        [text(s.key), f"{s.start} to {s.start + s.size - 1}", text(s.name), str(s.scale), text(s.meaning)]
         for s in observation_layout(config)
     ]
     chosen = "" if config.indices is None else f"\n\nThe network reads only the indices {text(config.indices)}."
@@ -187,12 +197,15 @@ def _limits(config: PolicyConfig) -> list[str]:
         limits.append(f"It was trained on commands of {', '.join(spans)}.")
     if privileged := [key for key in config.observation if key != "proprio"]:
         limits.append(f"It reads {text(', '.join(privileged))}, which an A1's own sensors do not give.")
-    if config.architecture["kind"] != "rolldrop" and _reads_velocity(config):
-        limits.append("It reads the base's linear velocity, which hardware must estimate.")
+    if unmeasured := _unmeasured(config):
+        limits.append(f"It reads the {text(', '.join(unmeasured).replace('_', ' '))}, which hardware must estimate.")
     return limits
 
 
-def _reads_velocity(config: PolicyConfig) -> bool:
-    spans = observation_layout(config)
-    names = [span.name for span in spans for _ in range(span.size)]
-    return "linear_velocity" in (names if config.indices is None else [names[index] for index in config.indices])
+def _unmeasured(config: PolicyConfig) -> list[str]:
+    """The terms of `proprio` that reach the actor, though a real A1 lacks them."""
+    if config.architecture["kind"] == "rolldrop" or config.env_options.get("measured_only"):
+        return []
+    spans = [span for span in observation_layout(config) for _ in range(span.size)]
+    read = spans if config.indices is None else [spans[index] for index in config.indices]
+    return list(dict.fromkeys(span.name for span in read if span.key == "proprio" and not span.measured))

@@ -12,16 +12,16 @@ from typing import Any
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, RepoCard
 
-from tert_gym.config import check_integer
+from tert_gym.checks import check_integer
 from tert_zoo import zoo
 from tert_zoo.files import write_atomically
-from tert_zoo.hub.address import Address
 from tert_zoo.hub.card import CARD_FILE, REPLAY_FILE, Notes, is_blank_or_ours, root_card, zoo_card
-from tert_zoo.hub.errors import explained
-from tert_zoo.hub.pull import file_sizes
 from tert_zoo.hub.staging import check_env_id, scored, stage
 from tert_zoo.policies import Policy
 from tert_zoo.policies.folder import CONFIG_FILE, MAX_BYTES, WEIGHTS_FILE, is_policy_config
+from tert_zoo.zoo.address import Address
+from tert_zoo.zoo.errors import explained
+from tert_zoo.zoo.pull import file_sizes
 
 WHOLE_ZOO = "all"
 _MAX_TEXT_BYTES = MAX_BYTES[CONFIG_FILE]

@@ -15,9 +15,9 @@ import torch
 from torch import Tensor, nn
 
 from tert_zoo.files import write_atomically
-from tert_zoo.interface import control_facts, observation_layout
 from tert_zoo.policies import Policy
 from tert_zoo.policies.history import History
+from tert_zoo.policies.interface import control_facts, observation_layout
 
 OPSET, IR_VERSION = 18, 8  # what onnxruntime 1.15 reads, as robots' computers have old ones
 _EXAMPLE_BATCH = 2  # a batch of one would be built in as a constant

@@ -10,14 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from tert_gym.config import Options, check_choice
+from tert_gym.checks import check_choice
+from tert_gym.config import Options
 from tert_gym.terrain import make_tile
-from tert_zoo.evaluation import simulate
+from tert_zoo.evaluation.episodes import simulate
 from tert_zoo.interop.isaac_lab import Params
 from tert_zoo.interop.layouts import ORIGINS, SIZES, STOCK_TERMS, Layout, as_policy
 from tert_zoo.interop.rsl_rl import PLAIN_EXPORT, WRAPPED_EXPORTS, Actor, read_actor
 from tert_zoo.policies import Policy
-from tert_zoo.policies.mlp import ACTIVATIONS
+from tert_zoo.policies.networks.mlp import ACTIVATIONS
 
 _ISAAC_LAB = ["isaac-lab", "isaac-lab-newton"]
 # Of `_speed_weight`, which was 0.07 to 0.09 in two files from Isaac Lab and 0.82 to 0.93 in four from legged_gym.

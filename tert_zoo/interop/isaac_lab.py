@@ -11,10 +11,10 @@ import numpy as np
 import yaml
 
 from tert_gym import robot
-from tert_gym.config import check_choice
+from tert_gym.checks import check_choice
 from tert_zoo.files import check_not_lfs_pointer, check_size
 from tert_zoo.interop.layouts import ACTION, JOINT_TERMS, ORIGINS, OUR_JOINTS, SCAN, SIZES, Layout
-from tert_zoo.policies.mlp import ACTIVATIONS
+from tert_zoo.policies.networks.mlp import ACTIVATIONS
 
 _MAX_BYTES = 10**6
 _JOINTS = [f"{name}_joint" for name in robot.JOINT_NAMES]

@@ -7,20 +7,22 @@ from typing import Any
 import numpy as np
 import torch
 
-from tert_gym.observations import PROPRIO_TERMS, SCAN_POINTS, SCAN_SCALE
+from tert_gym.observations import legged_gym, privileged
+from tert_gym.observations.scans import SCAN_POINTS
 from tert_zoo.interop.rsl_rl import Actor
 from tert_zoo.policies import Policy, PolicyConfig
 from tert_zoo.policies.folder import check_weights
 
 SCAN, ACTION = "height_scan", "last_action"
 JOINT_TERMS = ("joint_offsets", "joint_velocities", ACTION)
-SIZES = {name: term.size for name, term in PROPRIO_TERMS.items()} | {SCAN: len(SCAN_POINTS)}
-OUR_SCALES: dict[str, Any] = {name: term.scale for name, term in PROPRIO_TERMS.items()} | {SCAN: SCAN_SCALE}
+_TERMS = legged_gym.TERMS | {SCAN: privileged.TERMS[SCAN]}
+SIZES = {name: term.size for name, term in _TERMS.items()}
+OUR_SCALES: dict[str, Any] = {name: term.scale for name, term in _TERMS.items()}
 OUR_JOINTS = tuple(range(12))
 PHYSX_JOINTS = (0, 3, 6, 9, 1, 4, 7, 10, 2, 5, 8, 11)  # all hips, then all thighs, then all calves
 SCAN_BY_X = tuple(np.lexsort(SCAN_POINTS.T).tolist())  # x runs fastest
 # By the number of inputs.
-STOCK_TERMS = {45: tuple(PROPRIO_TERMS)[1:], 48: tuple(PROPRIO_TERMS), 235: tuple(SIZES)}
+STOCK_TERMS = {45: tuple(legged_gym.TERMS)[1:], 48: tuple(legged_gym.TERMS), 235: tuple(SIZES)}
 _NO_CLIP = 1e6
 
 
@@ -82,7 +84,7 @@ def as_policy(actor: Actor, layout: Layout) -> Policy:
         architecture,
         observation,
         env_options=({"privileged": True} if SCAN in layout.terms else {}) | dict(layout.env_options),
-        indices=None if set(PROPRIO_TERMS) <= set(layout.terms) else sources[inputs].tolist(),
+        indices=None if set(legged_gym.TERMS) <= set(layout.terms) else sources[inputs].tolist(),
         stochastic=actor.log_std is not None,
         command_range=[list(ends) for ends in layout.command_range],
     )

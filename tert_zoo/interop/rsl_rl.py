@@ -16,7 +16,7 @@ from torch.utils.show_pickle import DumpUnpickler
 
 from tert_zoo.files import check_not_lfs_pointer, check_size
 from tert_zoo.policies.folder import MAX_BYTES, WEIGHTS_FILE, check_weights
-from tert_zoo.policies.mlp import ACTIVATION_PARAMETERS, ACTIVATIONS
+from tert_zoo.policies.networks.mlp import ACTIVATION_PARAMETERS, ACTIVATIONS
 
 SUFFIXES = (".pt", ".pth")
 PLAIN_EXPORT = "Sequential"  # legged_gym's

@@ -10,7 +10,7 @@ from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtr
 from stable_baselines3.common.vec_env import VecNormalize
 from torch import Tensor, nn
 
-from tert_zoo.policies.mlp import describe_activation
+from tert_zoo.policies.networks.mlp import describe_activation
 
 Weights = dict[str, Tensor]
 

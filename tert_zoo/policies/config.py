@@ -9,19 +9,23 @@ from typing import Any, Self
 import numpy as np
 
 from tert_gym import robot
-from tert_gym.config import NOMINAL_GAINS, Options, check_choice, check_integer
-from tert_gym.observations import Observation
-from tert_gym.task import task_spaces
-from tert_zoo.policies.mlp import MAX_WIDTH
+from tert_gym.checks import check_choice, check_integer
+from tert_gym.config import NOMINAL_GAINS, Options
+from tert_gym.observations import Layout, Observation
+from tert_gym.observations.named import portable_names
 from tert_zoo.policies.networks import NETWORKS
+from tert_zoo.policies.networks.base import Inputs
+from tert_zoo.policies.networks.mlp import MAX_WIDTH
 
 # What a policy may ask of the environment. The ground, friction and mass are not its to choose.
-POLICY_ENV_OPTIONS = ("observation", "privileged", "kp", "kd", "action_limit")
+POLICY_ENV_OPTIONS = ("observation", "privileged", "kp", "kd", "action_limit", "measured_only", "clamp_targets")
 
 
 def policy_env_options(options: Options) -> dict[str, Any]:
     """The `env_options` of a policy that learned under these options: those that depart from the defaults."""
     values = {name: np.array(getattr(options, name)).tolist() for name in POLICY_ENV_OPTIONS}
+    if not isinstance(options.observation, str):
+        values["observation"] = portable_names(options.observation_terms())
     gains = zip(("kp", "kd"), options.dynamics_ranges()[2:].tolist(), options.nominal_gains, NOMINAL_GAINS, strict=True)
     for name, (low, high), nominal, usual in gains:
         if values[name] is None and nominal != usual:
@@ -82,7 +86,7 @@ class PolicyConfig:
         bounds = None if "action_limit" in changes else self.action_bounds
         changed = replace(self, env_options=options, action_bounds=bounds, scores={})
         if changes.keys() & {"observation", "privileged"}:
-            space, _ = task_spaces(Options.parse(options))
+            space, _ = Options.parse(options).spaces()
             shown = {key: part.shape for key, part in getattr(space, "spaces", {"proprio": space}).items()}
             if not self.shapes().items() <= shown.items():
                 raise ValueError(f"this policy reads {self.observation}, and with {dict(changes)} it would get {shown}")
@@ -100,11 +104,14 @@ class PolicyConfig:
         """The shape of each key in one observation."""
         return {key: (size,) if isinstance(size, int) else tuple(size) for key, size in self.observation.items()}
 
-    def input_sizes(self) -> dict[str, int]:
+    def layouts(self) -> dict[str, Layout]:
+        """The terms of each key that an A1 environment with these `env_options` can give."""
+        return Options.parse(self.env_options | {"privileged": True}).layouts()
+
+    def input_sizes(self) -> Inputs:
         """How many values the network reads, key by key."""
-        if self.indices is not None:
-            return {"indices": len(self.indices)}
-        return {key: math.prod(shape) for key, shape in self.shapes().items()}
+        sizes = {key: math.prod(shape) for key, shape in self.shapes().items()}
+        return Inputs(sizes if self.indices is None else {"indices": len(self.indices)}, self.layouts())
 
     def bounds(self) -> np.ndarray:
         """(2, *action shape): the lowest and the highest action."""

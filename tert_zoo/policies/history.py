@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from tert_zoo.policies.base import Memory
+from tert_zoo.policies.networks.base import Memory
 
 
 @dataclass(repr=False, eq=False)

@@ -126,7 +126,14 @@ class Policy(nn.Module):
 def _fingerprint(config: PolicyConfig, weights: Mapping[str, torch.Tensor]) -> str:
     options = Options.parse(config.env_options)
     numbers = config.bounds(), options.dynamics_ranges(), np.array(config.command_range or [], dtype=float)
-    facts = config.architecture, list(config.shapes().items()), config.indices, *(array.tolist() for array in numbers)
+    facts: tuple[Any, ...] = (
+        config.architecture,
+        list(config.shapes().items()),
+        config.indices,
+        *(array.tolist() for array in numbers),
+    )
+    if isinstance(options.observation, list) or options.measured_only or options.clamp_targets:
+        facts += options.observation_terms(), options.measured_only, options.clamp_targets
     digest = hashlib.sha256(json.dumps(facts, sort_keys=True, default=lambda value: value.tolist()).encode())
     for name in sorted(weights.keys() - {"log_std"}):
         digest.update(weights[name].detach().to("cpu", torch.float32).contiguous().numpy().data)

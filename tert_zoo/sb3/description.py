@@ -8,8 +8,9 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv
 
-from tert_gym.config import Options, check_choice
-from tert_gym.state import Dynamics
+from tert_gym.checks import check_choice
+from tert_gym.config import Options
+from tert_gym.state import DYNAMICS_LIMITS
 from tert_zoo.policies.config import policy_env_options
 
 Observe = str | int | Iterable[str] | Iterable[int] | None
@@ -58,9 +59,9 @@ def check_a1_options(policy: Any, env: VecEnv, role: str) -> None:
 
 
 def _in_effect(options: Options, name: str) -> Any:
-    return (
-        options.dynamics_ranges()[Dynamics._fields.index(name)] if name in Dynamics._fields else getattr(options, name)
-    )
+    if name in DYNAMICS_LIMITS:
+        return options.dynamics_ranges()[list(DYNAMICS_LIMITS).index(name)]
+    return options.observation_terms() if name == "observation" else getattr(options, name)
 
 
 def acting_options(options: Options) -> dict[str, Any]:

@@ -10,11 +10,14 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 from tert_gym import ENV_OPTIONS
-from tert_gym.config import Options, check_choice
+from tert_gym.checks import check_choice
+from tert_gym.config import Options
 from tert_gym.env import A1Env, plain_seed, split_info
-from tert_gym.frames import DRAWN_AT_ONCE
 from tert_gym.observations import Observation, overwrite, select
+from tert_gym.state import Snapshot
 from tert_gym.task import StepResult, Task
+from tert_gym.viewer import Viewer
+from tert_gym.viewer.frames import DRAWN_AT_ONCE
 
 
 def make_vec_env(env_id: str, n_envs: int = 1, seed: int | None = None, **options: Any) -> "A1VecEnv":
@@ -33,6 +36,7 @@ class A1VecEnv(VecEnv):
 
     def __init__(self, task: Task) -> None:
         self.task, self.task_options = task, task.options
+        self.viewer = Viewer(task)
         self.render_mode = task.options.render_mode
         super().__init__(task.count, task.observation_space, task.action_space)
         self.metadata = dict(A1Env.metadata)
@@ -73,9 +77,17 @@ class A1VecEnv(VecEnv):
             for index, info in zip(ended.tolist(), split_info(first_info), strict=True):
                 self.reset_infos[index] = info
             self._returns[ended] = 0
-        if self.render_mode == "human":
-            self.task.render()
+        self.viewer.update_window()
         return result.observation, reward, done, infos
+
+    def set_command(self, command: Any, robots: Any = None) -> None:
+        """As the vector environment's."""
+        self.task.commands.hold(command, robots)
+
+    @property
+    def state(self) -> Snapshot:
+        """The robots' true state now."""
+        return self.task.copy_of_state()
 
     def _reward(self, result: StepResult) -> np.ndarray:
         return result.reward
@@ -84,9 +96,10 @@ class A1VecEnv(VecEnv):
         return split_info(result.info | {"TimeLimit.truncated": np.zeros(self.num_envs, dtype=bool)})
 
     def get_images(self) -> Sequence[np.ndarray | None]:
-        return (self.task.render_batch() or [])[:DRAWN_AT_ONCE]
+        return (self.viewer.render_batch() or [])[:DRAWN_AT_ONCE]
 
     def close(self) -> None:
+        self.viewer.close()
         self.task.close()
 
     # The robots share one task, so an attribute or method is the whole batch's.
@@ -100,8 +113,8 @@ class A1VecEnv(VecEnv):
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
         check_choice("method for single robots", method_name, ["render"])
         if self.render_mode == "human":
-            return [self.task.render()]
-        return [self.task.render(index) for index in self._get_indices(indices)]
+            return [self.viewer.render()]
+        return [self.viewer.render(index) for index in self._get_indices(indices)]
 
     def env_is_wrapped(self, wrapper_class: type[gymnasium.Wrapper], indices: VecEnvIndices = None) -> list[bool]:
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]

@@ -23,7 +23,7 @@ from stable_baselines3.common.vec_env import (
 
 from tert_gym.config import Options
 from tert_gym.env import A1Env
-from tert_gym.task import Task, task_spaces
+from tert_gym.task import Task
 from tert_gym.vector_env import A1VectorEnv
 from tert_zoo.sb3.adapters import as_vec_env, layers
 from tert_zoo.sb3.description import a1_options
@@ -44,7 +44,7 @@ _ADVICE = "a zoo policy cannot carry it. VecNormalize is the only wrapper of obs
 def check_wrappers(env: VecEnv) -> None:
     if (options := a1_options(env)) is None:
         return
-    for own, wrapped in zip(task_spaces(options), (env.observation_space, env.action_space), strict=True):
+    for own, wrapped in zip(options.spaces(), (env.observation_space, env.action_space), strict=True):
         if own != wrapped:
             raise ValueError(f"a wrapper such as VecFrameStack turns the A1's {own} into {wrapped}, and {_ADVICE}")
     *outer, innermost = layers(env)

@@ -14,9 +14,9 @@ from torch import nn
 from tert_gym import EPISODE_STEPS
 from tert_gym.config import Options
 from tert_gym.terrain import HALF_TILE, LEVELS, ROUGH_TERRAINS, make_tile
-from tert_zoo.evaluation import Episode, simulate
+from tert_zoo.evaluation.episodes import Episode, simulate
 from tert_zoo.policies import Policy
-from tert_zoo.policies.gpt import GPT, steps_in_sight
+from tert_zoo.policies.networks.gpt import GPT, steps_in_sight
 
 ATTENTION_STEPS = 200
 _LEVELS, _EPISODES_PER_LEVEL, _SAMPLES_PER_EPISODE = range(3, 8), 2, 30

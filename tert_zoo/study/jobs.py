@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 
 import joblib
 
-from tert_gym.config import check_integer
+from tert_gym.checks import check_integer
 from tert_zoo.files import json_bytes, read_json_object, write_atomically
-from tert_zoo.train.settings import describe_changes, to_values
+from tert_zoo.settings import describe_changes, to_values
+from tert_zoo.train.migrations import with_ppo_settings
 
 Result = dict[str, Any]
 Groups = dict[str, list[Result]]  # each group's results, by seed
@@ -62,7 +63,7 @@ def read_groups(jobs: Sequence[Job], results: Path) -> Groups:
 
 
 def _record(job: AnyJob, run: Callable[[AnyJob], Result], results: Path) -> str:
-    write_atomically(results / f"{job.name}.json", json_bytes({"settings": to_values(job), **run(job)}))
+    write_atomically(results / f"{job.name}.json", json_bytes({"settings": to_values(job), **run(job)}, None))
     return job.name
 
 
@@ -70,6 +71,6 @@ def _read_result(job: Job, results: Path) -> Result | None:
     if not (path := results / f"{job.name}.json").exists():
         return None
     result = read_json_object(path)
-    if changes := describe_changes(result.get("settings", {}), to_values(job)):
+    if changes := describe_changes(with_ppo_settings(result.get("settings", {})), to_values(job)):
         raise ValueError(f"{path} was made with other settings ({changes}); choose another folder, or delete it")
     return result

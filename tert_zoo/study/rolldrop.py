@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from tert_gym.config import check_integer, check_number
-from tert_zoo.evaluation import MAX_EPISODES
+from tert_gym.checks import check_integer, check_number
+from tert_zoo.evaluation.episodes import MAX_EPISODES
+from tert_zoo.evaluation.rolldrop import NOISE_LEVELS, NOISE_RUNS, TRACKING_RUNS, gain_test, noise_test, tracking_test
 from tert_zoo.files import read_json_object
-from tert_zoo.robustness import NOISE_LEVELS, NOISE_RUNS, TRACKING_RUNS, gain_test, noise_test, tracking_test
+from tert_zoo.settings import override
 from tert_zoo.study.jobs import Groups, Job, Progress, Result, read_groups, run_jobs
 from tert_zoo.threads import single_torch_thread
-from tert_zoo.train.rolldrop import CURVES_FILE, train_rolldrop
-from tert_zoo.train.rolldrop_recipes import ROLLDROP_RECIPES, VARIANTS, RollDropRecipe
+from tert_zoo.train.ppo_trainer import CURVES_FILE
+from tert_zoo.train.recipes.rolldrop import ROLLDROP_RECIPES, VARIANTS, RollDropRecipe
 from tert_zoo.train.run import Run
-from tert_zoo.train.settings import override
+from tert_zoo.train.start import train
 
 # Trained with one seed: the higher probabilities of Figure 3a, and the gain mismatch of section 6.5.
 SIDE_GROUPS: dict[str, dict[str, float]] = {
@@ -76,7 +77,7 @@ def run_study(
 def _run_job(job: RollDropJob, folder: Path) -> Result:
     run = Run(folder / job.name, "rolldrop")
     with single_torch_thread():
-        policy = train_rolldrop(job.recipe, run.folder, job.seed, resume=run.exists())
+        policy = train(job.recipe, run.folder, job.seed, resume=run.exists())
     scores: dict[str, list[Any]] = {
         "tracking": tracking_test(policy, runs=job.tracking_runs, threads=1),
         "gains": gain_test(policy, runs=job.tracking_runs, threads=1),

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tert_zoo.robustness import NOISE_LEVELS
+from tert_zoo.evaluation.rolldrop import NOISE_LEVELS
 from tert_zoo.study.jobs import Groups, Result
 from tert_zoo.study.report import COLOURS, Table, describe_seeds, new_axes, spread
-from tert_zoo.train.rolldrop_recipes import VARIANTS
+from tert_zoo.train.recipes.rolldrop import VARIANTS
 
 PLOTS = ("noise", "return", "std")
 _LABELS = {

@@ -8,20 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from tert_gym.config import check_choice, check_integer
+from tert_gym.checks import check_choice, check_integer
 from tert_zoo import zoo
-from tert_zoo.evaluation import MAX_EPISODES, STANDARD_EPISODES, Predictor, evaluate
+from tert_zoo.evaluation import evaluate
+from tert_zoo.evaluation.episodes import MAX_EPISODES, Predictor
+from tert_zoo.evaluation.standard import STANDARD_EPISODES
 from tert_zoo.policies import Policy
+from tert_zoo.settings import describe_changes, override, to_values
 from tert_zoo.study import inspection
 from tert_zoo.study.jobs import Groups, Job, Progress, Result, read_groups, run_jobs
 from tert_zoo.threads import single_torch_thread
-from tert_zoo.train.blind_recipes import BLIND_RECIPES, BlindRecipe, like_teacher
+from tert_zoo.train.migrations import with_ppo_settings
+from tert_zoo.train.recipes.student import STUDENT_RECIPES, StudentRecipe, as_rma, in_one_stage
+from tert_zoo.train.recipes.terrain import BLIND_RECIPES, TEACHER_RECIPES, BlindRecipe, TeacherRecipe, like_teacher
 from tert_zoo.train.run import Run
-from tert_zoo.train.settings import describe_changes, override, to_values
-from tert_zoo.train.student import train_student
-from tert_zoo.train.student_recipes import STUDENT_RECIPES, StudentRecipe, as_rma, in_one_stage
-from tert_zoo.train.teacher_recipes import TEACHER_RECIPES, TeacherRecipe
-from tert_zoo.train.terrain_ppo import train_ppo
+from tert_zoo.train.start import train
 
 ABLATIONS = ("no-correction", "no-pretraining", "tcn", "latent")
 COMPARED = ("tert", "rma")  # also on PyBullet, and by their hidden layers
@@ -160,12 +161,12 @@ def _train(job: TertJob, folder: Path, results: Path) -> Policy:
     if isinstance(job.recipe, StudentRecipe):
         run = Run(folder / job.name, "rma" if job.group == "rma" else "tert")
         teacher = _stored_teacher(results, job.teacher)
-        return train_student(job.recipe, teacher, run.folder, job.seed, resume=run.exists(), kind=run.kind)
+        return train(job.recipe, run.folder, job.seed, resume=run.exists(), kind=run.kind, teacher=teacher)
     assert job.recipe is not None
     if job.group == "teacher" and (results / TEACHER_FOLDER).exists():  # students may have learned from it
         return _stored_teacher(results, job.recipe)
     run = Run(folder / job.name, job.group)
-    policy = train_ppo(job.recipe, run.folder, job.seed, resume=run.exists(), kind=run.kind)
+    policy = train(job.recipe, run.folder, job.seed, resume=run.exists(), kind=run.kind)
     if job.group == "teacher":
         policy.save(results / TEACHER_FOLDER)
     return policy
@@ -177,7 +178,7 @@ def _stored_teacher(results: Path, recipe: Any) -> Policy:
         teacher = Policy.from_folder(folder)
     except FileNotFoundError as error:
         raise FileNotFoundError(f"the study keeps its teacher in {folder}, but {error}") from None
-    if teacher.config.recipe is None or describe_changes(teacher.config.recipe, to_values(recipe)):
+    if teacher.config.recipe is None or describe_changes(with_ppo_settings(teacher.config.recipe), to_values(recipe)):
         raise FileExistsError(f"{folder} is not this study's teacher; move it, or choose another --results")
     return teacher
 

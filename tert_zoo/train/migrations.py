@@ -1,9 +1,12 @@
-"""Bringing an older run.json up to date. Each migration gives the run the values that it ran with."""
+"""Bringing older settings up to date. Each migration gives a run or a result the values that it ran with."""
 
 from pathlib import Path
 from typing import Any
 
 FORMAT_VERSION = 2
+_TERRAIN_FIXED = {"staggered_starts": False, "value_weight": 1.0, "gradient_clip": 1.0, "last_rate_share": 1.0}
+_ROLLDROP_FIXED: dict[str, Any] = {"staggered_starts": True, "value_weight": 0.5, "gradient_clip": 0.5}
+_ROLLDROP_FIXED |= dict.fromkeys(["first_kl", "last_kl", "last_std"])
 
 
 def migrated(saved: dict[str, Any], path: Path) -> dict[str, Any]:
@@ -12,7 +15,17 @@ def migrated(saved: dict[str, Any], path: Path) -> dict[str, Any]:
         raise ValueError(f"{path} has format_version {version!r}, which needs a newer tert-zoo")
     if version < 2 and saved["kind"] == "rolldrop":
         _pin_standing_and_gains(saved["recipe"]["env"])
-    return saved
+    return with_ppo_settings(saved)
+
+
+def with_ppo_settings(values: Any) -> Any:
+    """Every PPO recipe within `values` gains the settings that its trainer had fixed in format 1."""
+    if not isinstance(values, dict):
+        return values
+    values = {name: with_ppo_settings(value) for name, value in values.items()}
+    if "rollout_steps" not in values:
+        return values
+    return (_ROLLDROP_FIXED if "roll_drop" in values else _TERRAIN_FIXED) | values
 
 
 def _pin_standing_and_gains(env: dict[str, Any]) -> None:

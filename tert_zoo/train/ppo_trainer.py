@@ -1,85 +1,172 @@
-"""What every PPO recipe does between Stable-Baselines3's iterations: logging, checkpoints and resuming."""
+"""The one PPO trainer: Stable-Baselines3's, with a recipe's schedules, and a run's logs and checkpoints."""
 
-from abc import abstractmethod
-from contextlib import ExitStack
+import math
+from contextlib import closing
 from typing import Any
 
 import numpy as np
-from stable_baselines3.common.callbacks import BaseCallback
+import torch
+from sb3_contrib import RecurrentPPO
+from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
+from stable_baselines3 import PPO
 from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.utils import update_learning_rate
+from torch import nn
 
 from tert_zoo import ranks
+from tert_zoo.files import json_bytes, write_atomically
 from tert_zoo.policies import Policy
+from tert_zoo.settings import to_values
 from tert_zoo.threads import single_torch_thread
-from tert_zoo.train.run import Report, Run
+from tert_zoo.train.ppo_env import TrainingEnv
+from tert_zoo.train.recipes.ppo import EstimatorSettings, PpoRecipe
+from tert_zoo.train.setup import Setup
+
+CURVES_FILE = "curves.json"
 
 
-class PpoTrainer(BaseCallback):
-    def __init__(
-        self, ppo: OnPolicyAlgorithm, steps: int, seed: int, run: Run, checkpoint_seconds: float, report: Report
-    ) -> None:
-        super().__init__()
-        self._ppo, self._steps, self._seed, self._run = ppo, steps, seed, run
-        self._checkpoint_seconds, self._report = checkpoint_seconds, report
-        self._rollout = ExitStack()
-        ppo.set_logger(Logger(None, [TensorBoardOutputFormat(str(run.log_folder))] if ranks.rank() == 0 else []))
-        ranks.copy_leaders_weights(ppo.policy)
-        ranks.average_before_each_step(ppo.policy.optimizer)
+def train_ppo(setup: Setup[PpoRecipe]) -> Policy:
+    torch.manual_seed(setup.seed)
+    estimator, (actor, _) = setup.recipe.new_estimator(), setup.recipe.actor()
+    algorithm = _RecurrentTrainer if issubclass(actor, RecurrentActorCriticPolicy) else _PlainTrainer
+    with closing(TrainingEnv(setup.recipe, estimator and estimator.to(setup.device))) as env:
+        trainer = algorithm(setup, env)
+        with setup.opened():
+            return trainer.complete_run()
+
+
+class Trainer(OnPolicyAlgorithm):
+    """Mixed into PPO, or into RecurrentPPO. It also fits the recipe's estimator, if it has one, to each rollout."""
+
+    def __init__(self, setup: Setup[PpoRecipe], env: TrainingEnv) -> None:
+        recipe, (actor, arguments) = setup.recipe, setup.recipe.actor()
+        settings: dict[str, Any] = {
+            "n_steps": recipe.rollout_steps,
+            "batch_size": env.num_envs * recipe.rollout_steps // recipe.minibatches,
+            "n_epochs": recipe.epochs,
+            "gamma": recipe.gamma,
+            "gae_lambda": recipe.gae_lambda,
+            "clip_range": recipe.clip_range,
+            "ent_coef": recipe.entropy,
+            "vf_coef": recipe.value_weight,
+            "max_grad_norm": recipe.gradient_clip,
+            "stats_window_size": max(recipe.robots, 100),
+            "policy_kwargs": arguments | {"log_std_init": math.log(recipe.first_std), "optimizer_class": ranks.Adam},
+        }
+        super().__init__(actor, recipe.as_seen(env), seed=setup.seed, device=setup.device, **settings)
+        self.policy.log_std.requires_grad_(recipe.last_std is None)
+        self._setup, self._recipe, self._robots = setup, recipe, env
+        self._steered_rate, self._rate_share = recipe.learning_rate, 1.0
+        self._curves: dict[str, list[float | None]] = {}
+        self._saved_levels: list[int] | None = None
+        # What a checkpoint holds.
+        self._networks: nn.Module = self.policy
+        self._optimizers = {"optimizer": self.policy.optimizer}
+        if env.estimator is not None:
+            self._networks = nn.ModuleDict({"policy": self.policy, "estimator": env.estimator})
+            self._optimizers["estimator"] = ranks.Adam(env.estimator.parameters(), fused=True)
+        ranks.copy_leaders_weights(self._networks)
 
     @property
     def steps_done(self) -> int:
         """By all ranks together."""
-        return self._ppo.num_timesteps * ranks.size()
+        return self.num_timesteps * ranks.size()
 
-    def train(self) -> Policy:
-        ppo = self._ppo
-        if progress := self._load_checkpoint():
-            ppo.num_timesteps = progress["steps"] // ranks.size()
+    def complete_run(self) -> Policy:
+        run = self._setup.run
+        if progress := run.load_checkpoint(self._networks, **self._optimizers):
+            self.num_timesteps = progress["steps"] // ranks.size()
+            self._steered_rate = progress.get("learning_rate", self._steered_rate)
+            self._saved_levels, self._curves = progress.get("levels"), progress.get("curves", {})
         # A resumed run must not replay the episodes that it began with, nor one rank another's.
-        entropy = [self._seed, self.steps_done, ranks.rank()]
-        ppo.set_random_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
-        if (left := self._steps - self.steps_done) > 0:
-            ppo.learn(-(-left // ranks.size()), callback=self, reset_num_timesteps=False)
-        return self._save()
+        entropy = [self._setup.seed, self.steps_done, ranks.rank()]
+        self.set_random_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
+        with closing(Logger(None, [TensorBoardOutputFormat(str(run.log_folder))] if ranks.rank() == 0 else [])) as log:
+            self.set_logger(log)
+            if (left := self._recipe.steps - self.steps_done) > 0:
+                self.learn(ranks.own_share(left), reset_num_timesteps=False)
+            return self._save()
 
-    def close(self) -> None:
-        self._rollout.close()
-        self._ppo.logger.close()
+    def _setup_learn(self, *arguments: Any, **keywords: Any) -> Any:
+        """This resets the robots, after which their curricula go on from where they were."""
+        result, task = super()._setup_learn(*arguments, **keywords), self._robots.task
+        task.experience[:] = self.steps_done // self._recipe.robots
+        if self._saved_levels is not None:  # they apply from each robot's second episode
+            task.curriculum.levels[:] = np.split(np.array(self._saved_levels), ranks.size())[ranks.rank()]
+            self._saved_levels = None
+        return result
 
-    @abstractmethod
-    def _load_checkpoint(self) -> dict[str, Any] | None:
-        """Restore the run's checkpoint if it has one, and return the progress saved with it."""
-
-    @abstractmethod
-    def _save_checkpoint(self) -> None:
-        """Its progress must include `steps`."""
-
-    @abstractmethod
-    def _zoo_policy(self) -> Policy: ...
-
-    @abstractmethod
-    def _move_schedules(self, run_share: float) -> None: ...
-
-    @abstractmethod
-    def _finish_rollout(self) -> dict[str, float]:
-        """Returns the figures to report."""
-
-    def _on_rollout_start(self) -> None:
-        self._move_schedules(self.steps_done / self._steps)
-        if self._run.checkpoint_is_due(self._checkpoint_seconds):
+    def collect_rollouts(self, *arguments: Any, **keywords: Any) -> bool:
+        self._move_schedules(self.steps_done / self._recipe.steps)
+        if self._setup.checkpoint_is_due():
             self._save()
-        self._rollout.enter_context(single_torch_thread())
+        with single_torch_thread():
+            go_on = super().collect_rollouts(*arguments, **keywords)
+        figures, true_observations = self._robots.take_rollout()
+        if true_observations is not None:
+            self._fit_estimator(torch.from_numpy(true_observations).to(self.device))
+        self._report(ranks.mean_figures(figures) | {"std": self.policy.log_std.exp().mean().item()})
+        return go_on
 
-    def _on_step(self) -> bool:
-        return True
+    def _update_learning_rate(self, optimizers: Any) -> None:
+        self.logger.record("train/learning_rate", rate := self._steered_rate * self._rate_share)
+        update_learning_rate(self.policy.optimizer, rate)
 
-    def _on_rollout_end(self) -> None:
-        self._rollout.close()
-        self._report(self.steps_done, self._finish_rollout())
+    def _move_schedules(self, run_share: float) -> None:
+        self._robots.run_share, self._rate_share = run_share, self._recipe.rate_share(run_share)
+        kl, target = self.logger.name_to_value.get("train/approx_kl"), self._recipe.target_kl(run_share)
+        if kl is not None and target is not None:
+            factor = np.clip(target / max(float(np.mean(ranks.gather(float(kl)))), 1e-9), 0.25, 2) ** 0.3
+            self._steered_rate = float(np.clip(self._steered_rate * factor, 1e-5, 1e-2))
+        if (std := self._recipe.std(run_share)) is not None:
+            self.policy.log_std.data.fill_(math.log(std))
+
+    def _fit_estimator(self, observations: torch.Tensor) -> None:
+        recipe, estimator, optimizer = self._recipe, self._robots.estimator, self._optimizers["estimator"]
+        assert estimator is not None and isinstance(recipe, EstimatorSettings)
+        update_learning_rate(optimizer, recipe.estimator_learning_rate * self._rate_share)
+        for _ in range(recipe.estimator_epochs):
+            for rows in torch.randperm(len(observations)).split(ranks.own_share(recipe.estimator_batch)):
+                optimizer.zero_grad()
+                estimator.loss(observations[rows]).backward()
+                optimizer.step()
+
+    def _report(self, figures: dict[str, float]) -> None:
+        earlier = len(self._curves.get("steps", ()))
+        for name, value in ({"steps": self.steps_done} | figures).items():
+            self._curves.setdefault(name, [None] * earlier).append(round(value, 5))
+        for name, value in figures.items():
+            self.logger.record(f"rollout/{name}", value)
+        if self.ep_success_buffer:
+            figures["crossed"] = float(np.mean(self.ep_success_buffer))
+        self._setup.report(self.steps_done, figures | {"done": self.steps_done / self._recipe.steps})
 
     def _save(self) -> Policy:
-        self._save_checkpoint()
-        policy = self._zoo_policy()
-        self._run.save_policy(policy)
+        run, options = self._setup.run, self._robots.task_options
+        levels = self._saved_levels or np.concatenate(ranks.gather(self._robots.task.curriculum.levels)).tolist()
+        progress = {
+            "steps": self.steps_done,
+            "learning_rate": self._steered_rate,
+            "levels": levels,
+            "curves": self._curves,
+        }
+        run.save_checkpoint(self._networks, progress=progress, **self._optimizers)
+        ranks.on_leader(write_atomically)(run.folder / CURVES_FILE, json_bytes(self._curves, None))
+        policy = self._recipe.to_zoo(
+            self.policy,
+            self._robots.estimator,
+            env_options=self._recipe.policy_options(),
+            command_range=options.command_ranges().tolist(),
+            recipe=to_values(self._recipe),
+            seed=self._setup.seed,
+            steps=self.steps_done,
+        )
+        run.save_policy(policy)
         return policy
+
+
+class _PlainTrainer(Trainer, PPO): ...
+
+
+class _RecurrentTrainer(Trainer, RecurrentPPO): ...

@@ -10,7 +10,7 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
 from tert_zoo.policies import Policy
-from tert_zoo.policies.blind import GruNetwork
+from tert_zoo.policies.networks.blind import GruNetwork
 from tert_zoo.train.zoo_actor import Reader, ZooActor, initialise
 
 
@@ -27,6 +27,7 @@ class RecurrentZooActorPolicy(ZooActor, RecurrentActorCriticPolicy):
         critic_warm_up: int = 0,
         log_std_init: float = 0.0,
         use_sde: bool = False,
+        optimizer_class: type[torch.optim.Adam] = torch.optim.Adam,
     ) -> None:
         self._describe(config, critic, critic_warm_up, use_sde)
         memory = self.config.architecture["memory"]
@@ -36,6 +37,7 @@ class RecurrentZooActorPolicy(ZooActor, RecurrentActorCriticPolicy):
             lr_schedule,
             net_arch=[],
             log_std_init=log_std_init,
+            optimizer_class=optimizer_class,
             features_extractor_class=Reader,
             features_extractor_kwargs={"config": self.config},
             lstm_hidden_size=memory,

@@ -13,7 +13,7 @@ from stable_baselines3.common.torch_layers import CombinedExtractor
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import nn
 
-from tert_gym.config import check_number
+from tert_gym.checks import check_number
 
 _SECOND_ACTIVATION = 3  # in SB3's sequence of linear layers and activations
 

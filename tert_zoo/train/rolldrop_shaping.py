@@ -1,14 +1,16 @@
 """What the `quick` and `zoo` Roll-Drop recipes add to the paper's reward. Reported returns never use it."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from tert_gym import rewards, robot
-from tert_gym.config import check_number
-from tert_gym.rolldrop_rewards import is_moving
-from tert_gym.task import StepResult
+from tert_gym import robot
+from tert_gym.checks import check_number
+from tert_gym.rewards import Term, Transition, rolldrop
+from tert_gym.rewards.rolldrop import k_c
+from tert_zoo.train.shaped_reward import ShapedReward, falls, stands, trots, user_share
 
 _LONGEST_SWING = 0.35  # s; a foot held up for longer earns nothing
 _HALF_STRIDE = range(6, 11)  # steps; against a single lag, buzzing at three times the rate would pay as well
@@ -43,41 +45,53 @@ class RollDropShaping:
         for name, value in vars(self).items():
             check_number(f"shaping.{name}", value, 1e-6 if name == "lift" else 0, math.inf)
 
+    def reward(self, chosen: Mapping[str, Term], count: int) -> ShapedReward:
+        """`chosen` is the environment's table, which is paid too. Its two tracking weights scale their slopes."""
+        rhythm = _Rhythm(count)
+        speed, turning = (user_share(name, chosen, rolldrop.TERMS) for name in ("linear_tracking", "yaw_tracking"))
+        terms = {
+            **{f"table/{name}": term for name, term in chosen.items()},
+            "alive": Term(self.alive, lambda step: np.ones(1)),
+            "speed": Term(-self.speed * speed, lambda step: np.sqrt(step.linear_error)),
+            "turning": Term(-self.turning * turning, lambda step: np.sqrt(step.yaw_error)),
+            "trot": Term(self.trot, self._lifted_trot, _moving),
+            "rhythm": Term(self.rhythm, rhythm, _moving),
+            "stand": Term(self.stand, stands, _resting),
+            "fidget": Term(-self.fidget, lambda step: (step.action**2).mean(axis=1), _resting),
+            "crouch": Term(-self.crouch, self._crouch, k_c),
+            "collision": Term(-self.collision, lambda step: step.after.limb_contacts.sum(axis=1)),
+        }
+        return ShapedReward(terms, Term(-self.fall, falls, k_c), self.floor, _VALUE_SCALE, rhythm.forget)
 
-class Shaper:
-    """Pays the shaped reward on flat ground. It remembers which diagonal pair has carried each robot."""
+    def _lifted_trot(self, step: Transition) -> np.ndarray:
+        lower_sole = np.sort(step.view.foot_heights)[:, 2] - robot.FOOT_RADIUS  # of the two highest
+        return trots(step, _LONGEST_SWING) * (1 - step.penalty_factor * np.clip(1 - lower_sole / self.lift, 0, 1))
 
-    def __init__(self, shaping: RollDropShaping, count: int) -> None:
-        self._shaping = shaping
+    def _crouch(self, step: Transition) -> np.ndarray:
+        x, y, z = step.after.position.T[..., None]
+        return np.maximum(self.height - (z - step.view.ground_heights(x, y))[:, 0], 0)
+
+
+def _moving(step: Transition) -> np.ndarray:
+    return step.is_moving
+
+
+def _resting(step: Transition) -> np.ndarray:
+    return ~step.is_moving
+
+
+class _Rhythm:
+    """From -1 for staying on one diagonal pair to 1 for changing over. It remembers which has carried each robot."""
+
+    def __init__(self, count: int) -> None:
         self._loads = np.zeros((count, _HALF_STRIDE[-1]))  # oldest first
 
-    def reward(self, result: StepResult, air_time: np.ndarray, factor: np.ndarray) -> np.ndarray:
-        """The (n,) reward of one step. `air_time` (n, 4) holds each foot's seconds up, and `factor` (n,) is k_c."""
-        shaping, step = self._shaping, result.transition
-        fl, fr, rl, rr = air_time.T > 0
-        trotting = (fl == rr) & (fr == rl) & (fl != fr) & (air_time < _LONGEST_SWING).all(axis=1)
-        lower_sole = np.sort(step.after.foot_positions_w[..., 2])[:, 2] - robot.FOOT_RADIUS  # of the two highest
-        lifted = 1 - factor * np.clip(1 - lower_sole / shaping.lift, 0, 1)
-        walking = shaping.trot * trotting * lifted + shaping.rhythm * self._rhythm(result)
-        standing = shaping.stand * ~(fl | fr | rl | rr) - shaping.fidget * (step.action**2).mean(axis=1)
-        table = sum(value for name, value in result.info.items() if name.startswith("reward_")) / robot.CONTROL_DT
-        rate = (
-            table
-            + shaping.alive
-            - shaping.speed * np.sqrt(rewards.linear_error(step))
-            - shaping.turning * np.sqrt(rewards.yaw_error(step))
-            + np.where(is_moving(step), walking, standing)
-            - factor * shaping.crouch * np.maximum(shaping.height - result.info["position"][:, 2], 0)
-            - shaping.collision * step.after.limb_contacts.sum(axis=1)
-        )
-        fall = factor * shaping.fall * result.terminated
-        return _VALUE_SCALE * (robot.CONTROL_DT * np.maximum(rate, -shaping.floor) - fall)
-
-    def _rhythm(self, result: StepResult) -> np.ndarray:
-        """(n,) from -1 for staying on one diagonal pair to 1 for changing over."""
-        forces = result.transition.after.foot_forces_w[..., 2].clip(0, _LOADED)
+    def __call__(self, step: Transition) -> np.ndarray:
+        forces = step.after.foot_forces_w[..., 2].clip(0, _LOADED)
         load = (forces * _DIAGONAL).sum(axis=1) / (2 * _LOADED)
         rhythm = -load * self._loads[:, : len(_HALF_STRIDE)].mean(axis=1)
         self._loads = np.column_stack([self._loads[:, 1:], load])
-        self._loads[result.terminated | result.truncated] = 0
         return rhythm
+
+    def forget(self, ended: np.ndarray) -> None:
+        self._loads[ended] = 0

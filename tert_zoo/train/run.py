@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,11 +16,8 @@ from tert_zoo import ranks
 from tert_zoo.files import check_not_lfs_pointer, json_bytes, read_json_object, write_atomically
 from tert_zoo.policies import Policy
 from tert_zoo.policies.folder import CONFIG_FILE, read_config
+from tert_zoo.settings import describe_changes, flatten
 from tert_zoo.train.migrations import FORMAT_VERSION, migrated
-from tert_zoo.train.settings import describe_changes, flatten
-
-# Hears of the environment steps so far, and of the latest figures.
-Report = Callable[[int, dict[str, float]], None]
 
 
 class Run:

@@ -1,18 +1,21 @@
 """The reward that the `quick` and `zoo` teachers learn from. Reported returns never use it."""
 
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from tert_gym import rewards, robot
-from tert_gym.config import check_number
+from tert_gym import robot
+from tert_gym.checks import check_number
+from tert_gym.rewards import Term, Transition, legged_gym
 from tert_gym.state import squared_norm
-from tert_gym.task import StepResult
+from tert_zoo.train.shaped_reward import ShapedReward, falls, stands, trots, user_share
 
 _LONGEST_SWING = 0.4  # s; a foot held up for longer earns nothing
 _STAND_HEIGHT = 0.27  # m of the base above its feet
 _DIVISORS = ("linear_width", "yaw_width", "clearance", "cost_ramp", "halving_relief")
+_YARDSTICK_COSTS = ("vertical_speed", "roll_pitch_rate", "torque", "joint_acceleration", "action_size", "torque_change")
 
 
 @dataclass(frozen=True)
@@ -53,57 +56,99 @@ class Shaping:
         for name, value in vars(self).items():
             check_number(f"shaping.{name}", value, 1e-6 if name in _DIVISORS else 0, math.inf)
 
+    def reward(self, chosen: Mapping[str, Term], run_share: Callable[[], float]) -> ShapedReward:
+        """`chosen` is the environment's table. A change there scales its counterpart, or adds a term."""
 
-_YARDSTICK_COSTS = (
-    "vertical_speed",
-    "roll_pitch_rate",
-    "torque",
-    "joint_acceleration",
-    "action_size",
-    "torque_change",
-)
+        def ramp(step: Transition) -> np.ndarray:
+            return np.interp([run_share()], (0, self.cost_ramp), (self.first_cost_share, 1))
+
+        def relaxed(step: Transition) -> np.ndarray:
+            return step.value_of(ramp) / (1 + _relief(step) / self.halving_relief)
+
+        def like(name: str, weight: float) -> float:
+            return weight * user_share(name, chosen, legged_gym.TERMS)
+
+        def borrowed(name: str, times: float, factor: Callable[[Transition], np.ndarray]) -> Term:
+            return Term(times * chosen[name].weight, chosen[name].function, factor)
+
+        terms = {
+            "alive": Term(self.alive, lambda step: np.ones(1)),
+            "progress": Term(like("linear_tracking", self.progress), _progress),
+            "turning": Term(like("yaw_tracking", -self.turning), _missed_turn),
+            "linear_tracking": Term(
+                like("linear_tracking", self.linear_tracking),
+                lambda step: np.exp(-step.linear_error / self.linear_width),
+            ),
+            "yaw_tracking": Term(
+                like("yaw_tracking", self.yaw_tracking), lambda step: np.exp(-step.yaw_error / self.yaw_width)
+            ),
+            "trot": Term(self.trot, lambda step: trots(step, _LONGEST_SWING), _moving),
+            "stand": Term(self.stand, stands, _resting),
+            "swing": Term(like("air_time", self.swing), self._swing, _moving),
+            "power": Term(-self.power, lambda step: step.after.power, relaxed),
+            "action_rate": Term(like("action_rate", -self.action_rate), chosen["action_rate"].function, relaxed),
+            "fidget": Term(-self.fidget, _fidget, relaxed),
+            "drag": Term(-self.drag, self._drag, relaxed),
+            "posture": Term(-self.posture, _bad_posture, relaxed),
+            **{name: borrowed(name, self.yardstick, relaxed) for name in _YARDSTICK_COSTS},
+            "collision": borrowed("collision", self.collision, ramp),
+            "joint_limits": borrowed("joint_limits", 1, ramp),
+            **{f"added/{name}": term for name, term in chosen.items() if name not in legged_gym.TERMS},
+        }
+        return ShapedReward(terms, Term(-self.fall, falls))
+
+    def _swing(self, step: Transition) -> np.ndarray:
+        swings = (np.minimum(step.landed_after, _LONGEST_SWING) - self.shortest_swing) * (step.landed_after > 0)
+        return swings.sum(axis=1)
+
+    def _drag(self, step: Transition) -> np.ndarray:
+        too_low = np.clip(1 - _foot_scan(step)[..., 0] / self.clearance, 0, 1)
+        return (np.sqrt(step.squared_foot_speed) * too_low).sum(axis=1)
 
 
-def shaped_reward(shaping: Shaping, result: StepResult, run_share: float) -> np.ndarray:
-    """The (n,) reward of one step, `run_share` of the way through training. Needs privileged observations."""
-    assert isinstance(result.observation, dict)
-    step, n = result.transition, len(result.reward)
-    state, command = step.after, step.command
-    speed = np.sqrt(squared_norm(command[:, :2]))
-    moving = (speed > 0.05) | (np.abs(command[:, 2]) > 0.15)
-    foot_scan = result.observation["foot_scan"].reshape(n, 4, -1)
-    air_time = result.observation["foot_timers"][:, :4].T
-    fl, fr, rl, rr = air_time > 0
+def _commanded_speed(step: Transition) -> np.ndarray:
+    return np.sqrt(squared_norm(step.command[:, :2]))
 
-    made_good = np.einsum("ni,ni->n", command[:, :2], state.linear_velocity_b[:, :2]) / np.maximum(speed, 1e-6)
-    turned = np.sign(command[:, 2]) * state.angular_velocity_b[:, 2]
-    trotting = (fl == rr) & (fr == rl) & (fl != fr) & (air_time < _LONGEST_SWING).all(axis=0)
-    swings = (np.minimum(step.landed_after, _LONGEST_SWING) - shaping.shortest_swing) * (step.landed_after > 0)
-    gains = (
-        shaping.alive
-        + shaping.progress * (1 - np.clip((speed - made_good) / np.maximum(speed, 0.3), 0, 1.5))
-        - shaping.turning * np.clip(np.abs(command[:, 2]) - turned, 0, np.abs(command[:, 2]))
-        + shaping.linear_tracking * np.exp(-rewards.linear_error(step) / shaping.linear_width)
-        + shaping.yaw_tracking * np.exp(-rewards.yaw_error(step) / shaping.yaw_width)
-        + np.where(moving, shaping.trot * trotting, shaping.stand * ~(fl | fr | rl | rr))
-        + shaping.swing * moving * np.einsum("nf->n", swings)
+
+def _moving(step: Transition) -> np.ndarray:
+    return (step.value_of(_commanded_speed) > 0.05) | (np.abs(step.command[:, 2]) > 0.15)
+
+
+def _resting(step: Transition) -> np.ndarray:
+    return ~step.value_of(_moving)
+
+
+def _progress(step: Transition) -> np.ndarray:
+    speed = step.value_of(_commanded_speed)
+    made_good = np.einsum("ni,ni->n", step.command[:, :2], step.after.linear_velocity_b[:, :2]) / np.maximum(
+        speed, 1e-6
     )
+    return 1 - np.clip((speed - made_good) / np.maximum(speed, 0.3), 0, 1.5)
 
-    feet = state.foot_positions_w
-    foot_speed = np.sqrt(squared_norm((feet - step.before.foot_positions_w)[..., :2])) / robot.CONTROL_DT
-    too_low = np.clip(1 - foot_scan[..., 0] / shaping.clearance, 0, 1)
-    ground = (feet[..., 2:] - foot_scan).reshape(n, -1)
-    height = state.position[:, 2] + robot.FOOT_RADIUS - np.einsum("nf->n", feet[..., 2] - foot_scan[..., 0]) / 4
-    action_change = step.action - step.previous_action
-    costs = (
-        shaping.power * state.power
-        + shaping.action_rate * squared_norm(action_change)
-        + shaping.fidget * ~moving * np.einsum("nj->n", np.abs(action_change))
-        + shaping.drag * np.einsum("nf,nf->n", foot_speed, too_low)
-        + shaping.posture * (2 * squared_norm(state.gravity_b[:, :2]) + 50 * np.maximum(_STAND_HEIGHT - height, 0) ** 2)
-        - shaping.yardstick * sum(result.info[f"reward_{name}"] for name in _YARDSTICK_COSTS) / robot.CONTROL_DT
-    )
-    ramp = np.interp(run_share, (0, shaping.cost_ramp), (shaping.first_cost_share, 1))
-    ease = 1 / (1 + np.ptp(ground, axis=1) / shaping.halving_relief)
-    bumps = shaping.collision * result.info["reward_collision"] + result.info["reward_joint_limits"]
-    return robot.CONTROL_DT * (gains - ramp * ease * costs) + ramp * bumps - shaping.fall * result.terminated
+
+def _missed_turn(step: Transition) -> np.ndarray:
+    asked, turned = np.abs(step.command[:, 2]), np.sign(step.command[:, 2]) * step.after.angular_velocity_b[:, 2]
+    return np.clip(asked - turned, 0, asked)
+
+
+def _fidget(step: Transition) -> np.ndarray:
+    return step.value_of(_resting) * np.abs(step.action - step.previous_action).sum(axis=1)
+
+
+def _foot_scan(step: Transition) -> np.ndarray:
+    """(n, 4, 9) m of each sole above the ground near it, the point beneath it first."""
+    return step.view.scans[1].reshape(len(step.action), 4, -1)
+
+
+def _ground_near_feet(step: Transition) -> np.ndarray:
+    """(n, 4, 9) world z."""
+    return step.after.foot_positions_w[..., 2:] - robot.FOOT_RADIUS - _foot_scan(step)
+
+
+def _relief(step: Transition) -> np.ndarray:
+    return np.ptp(step.value_of(_ground_near_feet), axis=(1, 2))
+
+
+def _bad_posture(step: Transition) -> np.ndarray:
+    height = step.after.position[:, 2] - step.value_of(_ground_near_feet)[..., 0].mean(axis=1)
+    return 2 * squared_norm(step.after.gravity_b[:, :2]) + 50 * np.maximum(_STAND_HEIGHT - height, 0) ** 2

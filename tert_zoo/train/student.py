@@ -10,49 +10,44 @@ from torch.utils.tensorboard import SummaryWriter
 
 from tert_zoo import ranks
 from tert_zoo.files import write_atomically
-from tert_zoo.imitation import GPTImitation
-from tert_zoo.imitation.dataset import Steps
-from tert_zoo.imitation.trainer import Position
 from tert_zoo.policies import Policy
 from tert_zoo.policies.folder import CONFIG_FILE, WEIGHTS_FILE
-from tert_zoo.train.run import Report, Run
-from tert_zoo.train.settings import to_values
+from tert_zoo.settings import to_values
+from tert_zoo.train.imitation import GPTImitation
+from tert_zoo.train.imitation.dataset import Steps
+from tert_zoo.train.imitation.trainer import Position
+from tert_zoo.train.recipes.student import StudentRecipe
+from tert_zoo.train.run import Run
+from tert_zoo.train.setup import Setup
 from tert_zoo.train.student_env import StudentEnv
-from tert_zoo.train.student_recipes import StudentRecipe
-from tert_zoo.zoo import load
 
 _UPDATES_PER_LOG = 20
 
 
-def train_student(
-    recipe: StudentRecipe,
-    teacher: Policy | None,
-    folder: str | Path,
-    seed: int = 0,
-    device: str = "cpu",
-    resume: bool = False,
-    checkpoint_seconds: float = 30.0,
-    report: Report = lambda steps, figures: None,
-    kind: str = "tert",
-) -> Policy:
-    """Train in a new run folder, or continue one, and return the policy. A resumed run has a copy of its teacher."""
-    run, settings = Run(folder, kind), {"recipe": to_values(recipe), "seed": seed}
-    run.check_start(settings, resume)
-    if resume:
+def train_student(setup: Setup[StudentRecipe], teacher: Policy | None) -> Policy:
+    """A resumed run has a copy of its teacher."""
+    recipe, run = setup.recipe, setup.run
+    if setup.resume:
         teacher = _kept_teacher(run, teacher)
     if teacher is None:
         raise ValueError("name the teacher with --teacher: a policy folder, or a name such as teacher-a1")
     with closing(StudentEnv(recipe, teacher)) as env:
-        keeper = _Keeper(recipe, run, checkpoint_seconds, report)
+        recorder = _Recorder(setup)
         imitation = GPTImitation(
-            teacher, env, "proprio", seed=seed, device=device, callback=keeper.attend, **recipe.imitation_settings()
+            teacher,
+            env,
+            "proprio",
+            seed=setup.seed,
+            device=setup.device,
+            callback=recorder.record,
+            **recipe.imitation_settings(),
         )
-        with run.opened(settings, resume), closing(keeper):
+        with setup.opened(), closing(recorder):
             if not keeps_teacher(run):
                 ranks.on_leader(teacher.save)(run.folder / "teacher")
-            keeper.restore(imitation)
+            recorder.restore(imitation)
             imitation.learn()
-            return keeper.finish(imitation)
+            return recorder.finish(imitation)
 
 
 @ranks.on_leader
@@ -64,7 +59,7 @@ def keeps_teacher(run: Run) -> bool:
 def _kept_teacher(run: Run, given: Policy | None) -> Policy | None:
     if not keeps_teacher(run):
         return given
-    kept = load(run.folder / "teacher")
+    kept = Policy.from_folder(run.folder / "teacher")
     if given is not None and given.fingerprint() != kept.fingerprint():
         raise ValueError(
             f"{run.folder} was started with another teacher, or with other gains, scaling or commands; "
@@ -73,12 +68,13 @@ def _kept_teacher(run: Run, given: Policy | None) -> Policy | None:
     return kept
 
 
-class _Keeper:
+class _Recorder:
     """Between the imitation's steps: logs, reports and saves. Each round's data is written once."""
 
-    def __init__(self, recipe: StudentRecipe, run: Run, checkpoint_seconds: float, report: Report) -> None:
-        self._recipe, self._run, self._checkpoint_seconds, self._report = recipe, run, checkpoint_seconds, report
-        self._data_folder = run.folder / "data"
+    def __init__(self, setup: Setup[StudentRecipe]) -> None:
+        self._setup, self._recipe, self._run = setup, setup.recipe, setup.run
+        self._all_updates = sum(self._recipe.budget(stage).updates for stage in ("pretrain", "correct"))
+        self._data_folder = self._run.folder / "data"
         self._saved_rounds = self._seen_updates = 0
         self._log: SummaryWriter | None = None
 
@@ -91,16 +87,17 @@ class _Keeper:
             self._seen_updates = imitation.position.updates
             imitation.dataset = [self._read_round(index) for index in range(self._saved_rounds)]
 
-    def attend(self, imitation: GPTImitation) -> None:
+    def record(self, imitation: GPTImitation) -> None:
         position, figures = imitation.position, imitation.figures()
         if position.updates > self._seen_updates:  # and so not in the middle of a collection
             self._seen_updates = position.updates
             if self._log is not None and position.stage_updates % _UPDATES_PER_LOG == 1:
                 for name, value in (figures | {"steps": position.steps}).items():
                     self._log.add_scalar(f"{position.stage}/{name}", value, position.updates)
-            if self._run.checkpoint_is_due(self._checkpoint_seconds):
+            if self._setup.checkpoint_is_due():
                 self._save(imitation)
-        self._report(position.steps, figures | {"updates": position.updates})
+        done = position.updates / max(self._all_updates, 1)
+        self._setup.report(position.steps, figures | {"updates": position.updates, "done": done})
 
     def finish(self, imitation: GPTImitation) -> Policy:
         """Save for the last time, and drop the data, which only resuming needs."""

@@ -7,14 +7,12 @@ import numpy as np
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from tert_gym.config import Options
-from tert_gym.observations import Observation, add_noise
+from tert_gym.observations import Observation
 from tert_gym.task import StepResult, Task
 from tert_zoo import ranks
 from tert_zoo.policies import Policy
 from tert_zoo.sb3.vec_env import A1VecEnv
-from tert_zoo.train.student_recipes import StudentRecipe
-
-_NOISE = Options(sensor_noise=True)
+from tert_zoo.train.recipes.student import StudentRecipe
 
 
 class StudentEnv(A1VecEnv):
@@ -39,7 +37,7 @@ class StudentEnv(A1VecEnv):
     def _with_noise(self, observation: Any) -> Observation:
         if self._noisy:
             noisy = {"proprio": observation["proprio"][: self._noisy]}
-            add_noise(noisy, self.task.noise_widths, _NOISE, [self._noise_rng] * self._noisy)
+            self.task.observer.add_noise(noisy, [self._noise_rng] * self._noisy, sensor_factors=np.ones(1, np.float32))
         return observation
 
     def _infos(self, result: StepResult) -> list[dict[str, Any]]:

@@ -10,10 +10,12 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.type_aliases import Schedule
 from torch import nn
 
-from tert_gym.config import check_choice
-from tert_gym.observations import PROPRIO_SCALE
+from tert_gym.checks import check_choice
+from tert_gym.config import Options
 from tert_zoo.policies import Policy, PolicyConfig
-from tert_zoo.policies.teacher import TeacherNetwork
+from tert_zoo.policies.config import policy_env_options
+from tert_zoo.policies.networks.base import Inputs
+from tert_zoo.policies.networks.teacher import TeacherNetwork
 from tert_zoo.train.zoo_actor import ActorAndCritic
 
 PAPER_INPUTS = ("height_scan", "contact_forces", "dynamics")
@@ -28,6 +30,7 @@ class TeacherPolicy(ActorCriticPolicy):
         latent: the size of the encoder's output.
         hidden: the hidden widths of the networks that read `proprio` and the latent.
         symmetric: whether the actor treats left and right exactly alike.
+        observation: the environment's option of that name, whose terms give the inputs' scaling and mirror images.
     """
 
     scales_inputs = True
@@ -44,15 +47,22 @@ class TeacherPolicy(ActorCriticPolicy):
         symmetric: bool = False,
         log_std_init: float = 0.0,
         use_sde: bool = False,
+        observation: str | Sequence[str] = "legged-gym",
+        optimizer_class: type[torch.optim.Adam] = torch.optim.Adam,
     ) -> None:
         if not isinstance(observation_space, spaces.Dict):
             raise ValueError("the teacher needs privileged observations; make the environment with privileged=True")
-        if (size := spaces.flatdim(observation_space["proprio"])) != len(PROPRIO_SCALE):
-            raise ValueError(f"the teacher reads 48 proprioceptive values, not {size}; use observation='legged-gym'")
+        self._options = Options(observation=observation, privileged=True)
+        layouts = self._options.layouts()
+        if (size := spaces.flatdim(observation_space["proprio"])) != layouts["proprio"].size:
+            raise ValueError(
+                f"the teacher reads {layouts['proprio'].size} proprioceptive values, not {size}; "
+                "give policy_kwargs the environment's own `observation`"
+            )
         check_choice("use_sde for the teacher:", use_sde, [False])
         for key in privileged:
             check_choice("privileged key", key, [name for name in observation_space if name != "proprio"])
-        self.inputs = {key: spaces.flatdim(observation_space[key]) for key in ("proprio", *privileged)}
+        self.inputs = Inputs({key: spaces.flatdim(observation_space[key]) for key in ("proprio", *privileged)}, layouts)
         self.sizes: dict[str, Any] = {
             "encoder": list(encoder),
             "latent": latent,
@@ -64,8 +74,9 @@ class TeacherPolicy(ActorCriticPolicy):
             action_space,
             lr_schedule,
             log_std_init=log_std_init,
+            optimizer_class=optimizer_class,
             features_extractor_class=_Concatenate,
-            features_extractor_kwargs={"inputs": self.inputs},
+            features_extractor_kwargs={"inputs": dict(self.inputs)},
         )
 
     def _build(self, lr_schedule: Schedule) -> None:
@@ -74,16 +85,19 @@ class TeacherPolicy(ActorCriticPolicy):
         # Both networks end in their own output layer, since the actor's mirror must come after it.
         self.action_net = self.value_net = nn.Identity()  # type: ignore[assignment]
         self.log_std = nn.Parameter(torch.full((actions,), float(self.log_std_init)))
-        self.optimizer = torch.optim.Adam(self.parameters(), lr=lr_schedule(1), fused=True)
+        self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), fused=True)  # type: ignore[call-arg]
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         own = {"privileged": list(self.inputs)[1:], "log_std_init": self.log_std_init, **self.sizes}
+        own["observation"] = self._options.observation
         both_spaces = {"observation_space": self.observation_space, "action_space": self.action_space}
         return both_spaces | own | {"lr_schedule": self._dummy_schedule}
 
     def to_zoo(self, env_options: dict[str, Any] | None = None, **description: Any) -> Policy:
         """A copy of the actor as a zoo policy. `description` fills further fields of its config."""
-        options = {"privileged": True, **(env_options or {})}
+        options = policy_env_options(self._options) if env_options is None else {"privileged": True, **env_options}
+        if (terms := Options.parse(options).observation_terms()) != (own := self._options.observation_terms()):
+            raise ValueError(f"this teacher was built for {own}, not {terms}; give policy_kwargs the `observation`")
         assert isinstance(self.action_space, spaces.Box)
         if (limit := float(self.action_space.high[0])) != 4:
             options["action_limit"] = limit
@@ -102,7 +116,7 @@ class _Concatenate(BaseFeaturesExtractor):
 
 
 class _ActorAndCritic(ActorAndCritic):
-    def __init__(self, inputs: dict[str, int], actions: int, sizes: dict[str, Any]) -> None:
+    def __init__(self, inputs: Inputs, actions: int, sizes: dict[str, Any]) -> None:
         actor = TeacherNetwork(inputs, actions, **sizes)
         critic = TeacherNetwork(inputs, 1, sizes["encoder"], sizes["latent"], sizes["hidden"], symmetric=False)
         super().__init__(actor, critic)

@@ -12,11 +12,11 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.type_aliases import Schedule
 from torch import nn
 
-from tert_gym.config import check_integer
+from tert_gym.checks import check_integer
 from tert_zoo.policies import Policy, PolicyConfig
-from tert_zoo.policies.base import Network
-from tert_zoo.policies.estimator import RollDropNetwork
-from tert_zoo.policies.mlp import mlp
+from tert_zoo.policies.networks.base import Network
+from tert_zoo.policies.networks.estimator import RollDropNetwork
+from tert_zoo.policies.networks.mlp import mlp
 
 _WARM_UP_RATE = 1e-3
 
@@ -29,6 +29,7 @@ class ZooActor:
     log_std: nn.Parameter
     log_std_init: float
     optimizer: torch.optim.Optimizer
+    optimizer_class: Any
     scales_inputs = True
 
     @property
@@ -55,7 +56,7 @@ class ZooActor:
     def _new_optimizer(self, learning_rate: float) -> torch.optim.Optimizer:
         """In its first `critic_warm_up` steps the critic learns alone, and fast."""
         assert isinstance(self, nn.Module)
-        optimizer, usual_rates = torch.optim.Adam(self.parameters(), lr=learning_rate, fused=True), []
+        optimizer, usual_rates = self.optimizer_class(self.parameters(), lr=learning_rate, fused=True), []
 
         def before(*call: Any) -> None:
             if max((state["step"] for state in optimizer.state.values()), default=0) < self.critic_warm_up:
@@ -97,6 +98,7 @@ class ZooActorPolicy(ZooActor, ActorCriticPolicy):
         critic_warm_up: int = 0,
         log_std_init: float = 0.0,
         use_sde: bool = False,
+        optimizer_class: type[torch.optim.Adam] = torch.optim.Adam,
     ) -> None:
         self._describe(config, critic, critic_warm_up, use_sde)
         super().__init__(
@@ -104,6 +106,7 @@ class ZooActorPolicy(ZooActor, ActorCriticPolicy):
             action_space,
             lr_schedule,
             log_std_init=log_std_init,
+            optimizer_class=optimizer_class,
             features_extractor_class=Reader,
             features_extractor_kwargs={"config": self.config},
         )

@@ -27,7 +27,15 @@ def zoo_ppo(
     policy_kwargs, (plain, recurrent) = policy_kwargs | {"config": asdict(config)}, algorithms
     if config.architecture["kind"] == "gru":
         return recurrent(RecurrentZooActorPolicy, env, policy_kwargs=policy_kwargs, **arguments)
-    if (frames := config.architecture.get("frames", 1)) > 1:
-        env = VecExtractDictObs(env, "proprio") if isinstance(env.observation_space, spaces.Dict) else env
-        env = VecFrameStack(env, frames)
-    return plain(ZooActorPolicy, env, policy_kwargs=policy_kwargs, **arguments)
+    return plain(
+        ZooActorPolicy, with_frames(env, config.architecture.get("frames", 1)), policy_kwargs=policy_kwargs, **arguments
+    )
+
+
+def with_frames(env: VecEnv, frames: int) -> VecEnv:
+    """For an actor that reads the last few observations."""
+    if frames == 1:
+        return env
+    return VecFrameStack(
+        VecExtractDictObs(env, "proprio") if isinstance(env.observation_space, spaces.Dict) else env, frames
+    )

@@ -168,6 +168,7 @@ class Gym:
         _require(len(bodies) == len(env.robot.masses) and not recompute_inertia, "the inertia would be the shape's")
         _note_if_running(env, "mass")
         env.robot.masses = [body.mass for body in bodies]
+        env.robot.base_centre = list(copy.copy(bodies[0].com))
         env.robot.base_inertia = [list(getattr(copy.copy(bodies[0].inertia), axis)) for axis in "xyz"]
         return True
 

@@ -1,5 +1,6 @@
 """What stands in for PhysX: each robot in a PyBullet world, with the triangles around it."""
 
+import copy
 import tempfile
 from xml.etree import ElementTree
 
@@ -41,21 +42,32 @@ class Robot:
         self.bullet, self.centre, self.ground = BulletClient(pybullet.DIRECT), None, None
         self.bullet.setGravity(*sim.params.gravity)
         self.bullet.setTimeStep(sim.params.dt / _SPLITS)
+        self.base_centre = self.loaded_centre = None
+        self._load(position)
+        self.masses = [self.bullet.getDynamicsInfo(self.body, link)[0] for link in self.links]
+        self.moments = [self.bullet.getDynamicsInfo(self.body, link)[2] for link in self.links]
+        self.frictions, self.base_inertia = [1.0] * len(list(asset.root.iter("collision"))), None
+
+    def _load(self, position):
+        asset, self.loaded_centre, self.applied = self.asset, self.base_centre, None
+        root = copy.deepcopy(asset.root)
+        if self.base_centre is not None:
+            root.find("link/inertial/origin").set("xyz", " ".join(map(str, self.base_centre)))
         with tempfile.NamedTemporaryFile(suffix=".urdf") as file:
-            ElementTree.ElementTree(asset.root).write(file.name)
+            ElementTree.ElementTree(root).write(file.name)
             self.body = self.bullet.loadURDF(file.name, position, flags=pybullet.URDF_USE_INERTIA_FROM_FILE)
         infos = [self.bullet.getJointInfo(self.body, index) for index in range(self.bullet.getNumJoints(self.body))]
         self.joints = [next(info[0] for info in infos if info[1].decode() == name) for name in asset.dofs]
         self.links = [next((info[0] for info in infos if info[12].decode() == name), -1) for name in asset.bodies]
         self.inertial_frame = self.bullet.getDynamicsInfo(self.body, -1)[3:5]
-        self.masses = [self.bullet.getDynamicsInfo(self.body, link)[0] for link in self.links]
-        self.moments = [self.bullet.getDynamicsInfo(self.body, link)[2] for link in self.links]
-        self.frictions, self.base_inertia, self.applied = [1.0] * len(list(asset.root.iter("collision"))), None, None
         self.bullet.setJointMotorControlArray(
             self.body, self.joints, pybullet.VELOCITY_CONTROL, forces=[0] * len(self.joints)
         )
 
     def step(self, root, dofs, torques):
+        if self.base_centre != self.loaded_centre:  # Bullet cannot move it, and it comes only with a reset
+            self.bullet.removeBody(self.body)
+            self._load(root[:3])
         self._apply_properties()
         if root is not None:
             assert abs(np.linalg.norm(root[3:7]) - 1) < 1e-4, "not a unit quaternion"

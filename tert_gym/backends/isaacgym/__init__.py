@@ -1,0 +1,1 @@
+"""Isaac Gym, which runs in a process of its own."""

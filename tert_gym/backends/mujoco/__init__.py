@@ -1,0 +1,1 @@
+"""MuJoCo, and the model that MuJoCo Warp and the viewer share with it."""

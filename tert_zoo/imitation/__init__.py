@@ -1,6 +1,0 @@
-"""Distilling any teacher into a GPT: offline pretraining, then online correction."""
-
-from tert_zoo.imitation.settings import ImitationSettings
-from tert_zoo.imitation.trainer import GPTImitation
-
-__all__ = ["GPTImitation", "ImitationSettings"]

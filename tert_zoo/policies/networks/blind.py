@@ -1,0 +1,80 @@
+"""The networks of the paper's PPO baselines, which read `proprio` alone."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from tert_gym.checks import check_integer
+from tert_zoo.policies.networks.base import Inputs, Memory, Network
+from tert_zoo.policies.networks.mirror import Symmetry
+from tert_zoo.policies.networks.mlp import mlp
+from tert_zoo.policies.networks.scaling import register_scaling, scale
+
+MAX_FRAMES = 256
+
+
+class StackedNetwork(Network):
+    """An MLP on the last `frames` observations, each of which holds the action before it.
+
+    `forward` takes them as SB3's `VecFrameStack` gives them: oldest first, and zeros before the episode's start.
+    """
+
+    centre: Tensor
+    gain: Tensor
+
+    def __init__(self, inputs: Inputs, outputs: int, frames: int, hidden: Sequence[int], symmetric: bool) -> None:
+        super().__init__()
+        check_integer("frames", frames, 1, MAX_FRAMES)
+        self.frames, self.remembers = frames, frames > 1
+        register_scaling(self, layout := inputs.blind_layout(), frames)
+        self.layers = mlp([len(self.centre), *hidden, outputs])
+        self._symmetry = Symmetry(layout, outputs, symmetric, frames)
+
+    def features(self, observation: Tensor) -> Tensor:
+        return scale(observation, self.centre, self.gain)
+
+    def forward(self, observation: Tensor) -> Tensor:
+        return self._symmetry.merge([self.layers(side) for side in self._symmetry.sides(self.features(observation))])
+
+    def new_memory(self, count: int) -> Memory:
+        return {"frames": self.centre.new_zeros(count, self.frames - 1, len(self.centre) // self.frames)}
+
+    def step(self, observation: Tensor, previous_action: Tensor, age: Tensor, memory: Memory) -> Tensor:
+        stack = torch.cat([memory["frames"] * (age > 0)[:, None, None], observation[:, None]], dim=1)
+        memory["frames"] = stack[:, 1:]
+        return self(stack.flatten(1))
+
+
+class GruNetwork(Network):
+    """A GRU of `memory` units, and then an MLP. A symmetric one keeps a second state, for the mirrored world."""
+
+    remembers = True
+    centre: Tensor
+    gain: Tensor
+
+    def __init__(self, inputs: Inputs, outputs: int, memory: int, hidden: Sequence[int], symmetric: bool) -> None:
+        super().__init__()
+        check_integer("memory", memory, 1, 8192)
+        register_scaling(self, layout := inputs.blind_layout())
+        self.gru = nn.GRU(inputs["proprio"], memory)
+        self.layers = mlp([memory, *hidden, outputs])
+        self._symmetry = Symmetry(layout, outputs, symmetric)
+        self.sides = self._symmetry.count
+
+    def forward(self, observations: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
+        """(steps, n, inputs) within one episode and (sides, n, memory), to (steps, n, outputs) and the last states."""
+        remembered, last = self.gru(self._both_sides(observations), states.flatten(0, 1)[None])
+        return self._symmetry.merge(self.layers(remembered).chunk(self.sides, dim=1)), last.view_as(states)
+
+    def new_memory(self, count: int) -> Memory:
+        return {f"hidden_{side}": self.centre.new_zeros(count, self.gru.hidden_size) for side in range(self.sides)}
+
+    def step(self, observation: Tensor, previous_action: Tensor, age: Tensor, memory: Memory) -> Tensor:
+        sides = self._symmetry.sides(scale(observation, self.centre, self.gain))
+        for name, side in zip(list(memory), sides, strict=True):
+            memory[name] = torch.gru_cell(side, memory[name] * (age > 0)[:, None], *self.gru.parameters())
+        return self._symmetry.merge([self.layers(state) for state in memory.values()])
+
+    def _both_sides(self, observations: Tensor) -> Tensor:
+        return torch.cat(self._symmetry.sides(scale(observations, self.centre, self.gain)), dim=1)

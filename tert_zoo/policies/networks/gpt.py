@@ -1,0 +1,212 @@
+"""The Terrain Transformer: a causal GPT over alternating observation and action tokens.
+
+Step t brings two tokens, the action before it and its observation, and the action is read at the second.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tert_gym.checks import check_choice, check_integer, check_number
+from tert_zoo.policies.networks.base import Memory
+from tert_zoo.policies.networks.sequence import SequenceNetwork
+
+Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+MODES = ("stream", "window")
+# Every rotary frequency makes whole turns in this many tokens, so the clock wraps and never loses precision.
+_PERIOD = 1024
+_OBSERVATION_TOKENS = slice(1, None, 2)
+
+
+def check_gpt_sizes(mode: str, layers: int, width: int, heads: int, context: int, dropout: float) -> None:
+    check_choice("mode", mode, MODES)
+    check_integer("layers", layers, 1, 64)
+    check_integer("heads", heads, 1, 64)
+    check_integer("width", width, 2, 8192)
+    check_integer("context", context, 1, _PERIOD // 4)
+    check_number("dropout", dropout, 0, 0.9)
+    if width % (2 * heads):
+        raise ValueError(f"width must be a multiple of twice the {heads} heads, not {width}")
+
+
+def steps_in_sight(mode: str, layers: int, context: int) -> int:
+    """How many observations, the newest included, can affect an action."""
+    return context if mode == "window" else layers * (context - 1) + 1
+
+
+class GPT(SequenceNetwork):
+    """`window` has learned positions, and recomputes the last `context` steps at each step, as published.
+
+    `stream` has rotary positions. Each layer attends to the last `context` steps, whose keys and values it caches.
+    """
+
+    _rotations: Tensor
+
+    def __init__(
+        self,
+        inputs: Mapping[str, int],
+        outputs: int,
+        mode: str,
+        layers: int,
+        width: int,
+        heads: int,
+        context: int,
+        dropout: float,
+        targets: int | None = None,
+    ) -> None:
+        super().__init__(inputs, outputs, targets)
+        check_gpt_sizes(mode, layers, width, heads, context, dropout)
+        self.mode, self.context, self._heads, self._dropout = mode, context, heads, dropout
+        self.embed_observation = nn.Linear(sum(inputs.values()), width)
+        self.embed_action = nn.Linear(outputs, width)
+        if mode == "window":
+            self.positions = nn.Parameter(0.2 * torch.randn(context, width))
+        else:
+            self.register_buffer("_rotations", _rotary_table(width // heads), persistent=False)
+        self.blocks = nn.ModuleList(_Block(width, heads, last=index == layers - 1) for index in range(layers))
+        self.norm = nn.LayerNorm(width)
+        self.head = nn.Linear(width, targets or outputs)
+
+    def forward(self, observations: Tensor, previous_actions: Tensor, ages: Tensor) -> Tensor:
+        if self.mode == "window":
+            check_integer("the steps in a window model's sequence", ages.shape[1], 1, self.context)
+        return self._sequences(observations, previous_actions, ages, self._dropout if self.training else 0.0)
+
+    def new_memory(self, count: int) -> Memory:
+        zeros = partial(torch.zeros, device=self.head.weight.device)
+        if self.mode == "window":
+            return {
+                "observations": zeros(count, self.context, len(self.observation_mean)),
+                "previous_actions": zeros(count, self.context, len(self.action_mean)),
+            }
+        shape = (count, self._heads, 2 * self.context, self.head.in_features // self._heads)
+        caches = {f"{part}_{layer}": zeros(shape) for layer in range(len(self.blocks)) for part in ("keys", "values")}
+        return caches | {"clock": zeros((), dtype=torch.long)}
+
+    def step(self, observation: Tensor, previous_action: Tensor, age: Tensor, memory: Memory) -> Tensor:
+        if self.mode == "stream":
+            return self._stream_step(observation, previous_action, age, memory)
+        for name, newest in (("observations", observation), ("previous_actions", previous_action)):
+            memory[name] = torch.cat([memory[name][:, 1:], newest[:, None]], dim=1)
+        steps_back = torch.arange(self.context - 1, -1, -1, device=age.device)
+        ages = (age.clamp(max=self.context - 1)[:, None] - steps_back).clamp(min=0)
+        return self._sequences(memory["observations"], memory["previous_actions"], ages, dropout=0.0)[:, -1]
+
+    def attention(self, observations: Tensor, previous_actions: Tensor) -> Tensor:
+        """(n, layers, heads, context): how the last step of each sequence weighs the steps up to it, oldest first.
+
+        A step's weight is that of its observation and of the action that followed. Sequences lie within one
+        episode, and have `steps_in_sight` steps.
+        """
+        layers = []
+
+        def record(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+            scores = queries[:, :, -1:] @ keys.mT / math.sqrt(keys.shape[-1])
+            weights = scores.masked_fill(~mask[:, :, -1:], -math.inf).softmax(dim=-1)[:, :, 0, 1 - 2 * self.context :]
+            layers.append(functional.pad(weights, (0, 1)).unflatten(2, (self.context, 2)).sum(dim=3))
+            return _attend(queries, keys, values, mask)
+
+        ages = torch.arange(observations.shape[1], device=observations.device).expand(len(observations), -1)
+        self._sequences(observations, previous_actions, ages, 0.0, record)
+        return torch.stack(layers, dim=1)
+
+    def _sequences(
+        self,
+        observations: Tensor,
+        previous_actions: Tensor,
+        ages: Tensor,
+        dropout: float,
+        attention: Callable[..., Tensor] | None = None,
+    ) -> Tensor:
+        tokens = self._embed(observations, previous_actions)
+        index = torch.arange(tokens.shape[1], device=tokens.device)
+        rotations = None
+        if self.mode == "window":
+            tokens = tokens + self.positions[torch.stack([(ages - 1).clamp(min=0), ages], dim=2).flatten(1)]
+        else:
+            rotations = self._rotations[index % _PERIOD]
+        mask = self._visible(index[:, None] - index, ages)
+        attend = partial(attention or _attend, mask=mask)
+        for block in self.blocks:
+            tokens = block(tokens, rotations, attend, dropout)
+        return self._read(tokens)
+
+    def _stream_step(self, observation: Tensor, previous_action: Tensor, age: Tensor, memory: Memory) -> Tensor:
+        size = 2 * self.context
+        now = memory["clock"] + torch.arange(2, device=age.device)
+        slots = now % size
+        # The cache is a ring. Slot by slot, this is how far behind each new token its content lies.
+        behind = (slots[:, None] - torch.arange(size, device=age.device)) % size
+        mask = self._visible(behind, age[:, None])
+
+        def attend(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+            all_keys = memory[f"keys_{layer}"].index_copy_(2, slots, keys)
+            all_values = memory[f"values_{layer}"].index_copy_(2, slots, values)
+            return _attend(queries, all_keys, all_values, mask)
+
+        tokens, rotations = self._embed(observation[:, None], previous_action[:, None]), self._rotations[now % _PERIOD]
+        for layer, block in enumerate(self.blocks):
+            tokens = block(tokens, rotations, partial(attend, layer), 0.0)
+        memory["clock"] = (memory["clock"] + 2) % (size * _PERIOD)
+        return self._read(tokens)[:, 0]
+
+    def _visible(self, behind: Tensor, ages: Tensor) -> Tensor:
+        """(n, 1, queries, keys) from the (queries, keys) distances in tokens: within the context and the episode."""
+        reach = torch.stack([2 * ages - 1, 2 * ages], dim=2).flatten(1).clamp(0, 2 * self.context - 2)
+        return (behind >= 0) & (behind <= reach[:, None, :, None])
+
+    def _embed(self, observations: Tensor, previous_actions: Tensor) -> Tensor:
+        with torch.autocast(observations.device.type, enabled=False):
+            observations, actions = self._normalise(observations, previous_actions)
+            return torch.stack([self.embed_action(actions), self.embed_observation(observations)], dim=2).flatten(1, 2)
+
+    def _read(self, tokens: Tensor) -> Tensor:
+        with torch.autocast(tokens.device.type, enabled=False):
+            return self._denormalise(self.head(self.norm(tokens)))
+
+
+class _Block(nn.Module):
+    """Attention, then a feed-forward layer. The last block carries on only with the observation tokens."""
+
+    def __init__(self, width: int, heads: int, last: bool) -> None:
+        super().__init__()
+        self._heads, self._kept = heads, _OBSERVATION_TOKENS if last else slice(None)
+        self.attention_norm, self.feed_norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.query_key_value = nn.Linear(width, 3 * width)
+        self.merge = nn.Linear(width, width)
+        self.widen, self.narrow = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
+
+    def forward(self, tokens: Tensor, rotations: Tensor | None, attend: Attend, dropout: float) -> Tensor:
+        projected = self.query_key_value(self.attention_norm(tokens)).float().unflatten(2, (3, self._heads, -1))
+        queries, keys, values = (part.transpose(1, 2) for part in projected.unbind(2))  # (n, heads, tokens, size)
+        if rotations is not None:
+            queries, keys = _rotate(queries, rotations), _rotate(keys, rotations)
+        attended = attend(queries[:, :, self._kept], keys, values).transpose(1, 2).flatten(2)
+        tokens = tokens[:, self._kept] + functional.dropout(self.merge(attended), dropout)
+        return tokens + functional.dropout(self.narrow(functional.gelu(self.widen(self.feed_norm(tokens)))), dropout)
+
+
+def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+    if queries.shape[2] < mask.shape[2]:
+        mask = mask[:, :, _OBSERVATION_TOKENS]
+    with torch.autocast(queries.device.type, enabled=False):  # on a CPU, attention is slower in bfloat16
+        return functional.scaled_dot_product_attention(queries, keys, values, mask)
+
+
+def _rotary_table(size: int) -> Tensor:
+    """(_PERIOD, 2, size): at each position, the factors of a vector and of the vector with its halves swapped."""
+    whole_turns = torch.logspace(0, math.log10(_PERIOD / (2 * math.pi)), size // 2, dtype=torch.float64).round()
+    angles = 2 * math.pi / _PERIOD * torch.arange(_PERIOD)[:, None].double() * whole_turns
+    cos, sin = angles.cos(), angles.sin()
+    return torch.stack([torch.cat([cos, cos], dim=1), torch.cat([-sin, sin], dim=1)], dim=1).float()
+
+
+def _rotate(vectors: Tensor, rotations: Tensor) -> Tensor:
+    cos, sin = rotations.unbind(1)
+    first, second = vectors.chunk(2, dim=-1)
+    return torch.addcmul(vectors * cos, torch.cat([second, first], dim=-1), sin)

@@ -1,0 +1,76 @@
+"""The robots that a PPO recipe trains on."""
+
+import math
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
+
+from tert_gym.observations import Observation
+from tert_gym.task import StepResult, Task
+from tert_zoo import ranks
+from tert_zoo.policies.networks.estimator import StateEstimator
+from tert_zoo.sb3.vec_env import A1VecEnv
+from tert_zoo.train.recipes.ppo import PpoRecipe
+
+
+class TrainingEnv(A1VecEnv):
+    """Pays the recipe's reward, and keeps batch means in place of an info per robot and step.
+
+    With an estimator, it shows estimates of what a real A1 does not measure, and keeps the truth to learn from.
+    """
+
+    def __init__(self, recipe: PpoRecipe, estimator: StateEstimator | None = None) -> None:
+        super().__init__(Task(ranks.own_robots(recipe.robots), recipe.options(), recipe.episode_steps))
+        self.run_share, self.estimator, self._recipe = 0.0, estimator, recipe
+        self._shaped = recipe.shaped_reward(self.num_envs, lambda: self.run_share)
+        self._means: list[dict[str, float]] = []
+        self._true: list[np.ndarray] = []
+        self._shown: list[np.ndarray] = []
+
+    def reset(self) -> Observation:
+        observation = super().reset()
+        if self._recipe.staggered_starts:
+            length = self._recipe.episode_steps if self.task.max_steps == math.inf else int(self.task.max_steps)
+            self.task.steps[:] = np.arange(self.num_envs) * length // self.num_envs
+        return observation if self.estimator is None else self.estimator.estimate(np.asarray(observation))
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observation, reward, done, infos = super().step_wait()
+        if self._shaped is not None:
+            self._shaped.forget(done)
+        if self.estimator is None:
+            return observation, reward, done, infos
+        for index in np.flatnonzero(done).tolist():
+            info = infos[index]
+            info["terminal_observation"] = self.estimator.estimate(info["terminal_observation"][None])[0]
+        self._true.append(np.asarray(observation))
+        self._shown.append(self.estimator.estimate(self._true[-1]))
+        return self._shown[-1], reward, done, infos
+
+    def take_rollout(self) -> tuple[dict[str, float], np.ndarray | None]:
+        """Figures of the steps since the last call and, with an estimator, their (k, size) true observations.
+
+        `reward` is the environment's mean per step with the penalties in full, whatever their curriculum paid.
+        """
+        figures = {name: float(np.mean([means[name] for means in self._means])) for name in self._means[0]}
+        figures["difficulty"] = float(np.mean([tile.difficulty for tile in self.task.tiles.values()]))
+        true = None
+        if self.estimator is not None:
+            figures |= self.estimator.errors(true := np.concatenate(self._true), np.concatenate(self._shown))
+        self._means, self._true, self._shown = [], [], []
+        return figures, true
+
+    def _reward(self, result: StepResult) -> np.ndarray:
+        return result.reward if self._shaped is None else self._shaped(result.transition)
+
+    def _infos(self, result: StepResult) -> list[dict[str, Any]]:
+        step, info = result.transition, result.info
+        in_full = (
+            info[f"reward_{name}"] / (1 if term.factor is None else step.value_of(term.factor))
+            for name, term in self.task.reward_terms.items()
+        )
+        values = {"reward": np.maximum(sum(in_full), 0), "penalty_factor": step.penalty_factor}
+        values |= {name: info[name] for name in ("power", "forward_speed")}
+        self._means.append({name: each.mean() for name, each in values.items()})
+        return [{}] * self.num_envs

@@ -1,0 +1,127 @@
+"""The blind student's recipes."""
+
+import math
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+from tert_gym.checks import check_choice, check_integer, check_number
+from tert_gym.config import Options
+from tert_zoo.train.imitation import ImitationSettings
+from tert_zoo.train.imitation.settings import Budget
+
+
+@dataclass(frozen=True)
+class StudentRecipe(ImitationSettings):
+    """The teacher supplies the command range and any gains of its own, unless `env` gives them."""
+
+    robots: int = 256
+    episode_steps: int = 1000
+    env: dict[str, Any] = field(default_factory=dict)
+    noisy_share: float = 1.0  # of the robots, whose `proprio` carries sensor noise
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_integer("episode_steps", self.episode_steps, 1, math.inf)
+        check_number("noisy_share", self.noisy_share, 0, 1)
+        (options := Options.parse(self.env)).check_robots(self.robots)
+        check_choice("env.measured_only, which would blind the teacher:", options.measured_only, [False])
+
+    def imitation_settings(self) -> dict[str, Any]:
+        return {setting.name: getattr(self, setting.name) for setting in fields(ImitationSettings)}
+
+
+_QUICK = StudentRecipe(
+    pretrain_steps=102_400,
+    pretrain_updates=200,
+    correct_steps=896_000,
+    correct_updates=1800,
+    correct_rounds=20,
+    learning_rate=2e-3,
+    data_decay=0.85,
+    robots=128,
+    episode_steps=600,
+    env={
+        "terrain": {"obstacle": 0.35, "stair-up": 0.35, "stair-down": 0.16, "rough-slope": 0.08, "smooth-slope": 0.06},
+        "command_steps": 300,
+        "stand_probability": 0.05,
+        "straight_probability": 0.8,
+        "start_x": [0.5, 1.0],
+        "end_on_crossing": True,
+    },
+    noisy_share=0.5,
+)
+
+_ZOO = replace(
+    _QUICK,
+    pretrain_steps=153_600,
+    pretrain_updates=300,
+    correct_steps=3_072_000,
+    correct_updates=7200,
+    correct_rounds=60,
+    learning_rate=1.5e-3,
+    weight_decay=0.05,
+    data_decay=0.97,
+    robots=256,
+    episode_steps=500,
+    env=_QUICK.env
+    | {
+        "terrain": {"obstacle": 0.52, "stair-up": 0.27, "stair-down": 0.11, "rough-slope": 0.06, "smooth-slope": 0.04},
+        "curriculum": True,
+        "difficulty": 0.6,
+        "command_steps": 250,
+        "start_x": [0.7, 1.2],
+        "end_on_crossing": False,
+    },
+)
+
+# A window step costs twenty stream steps, so this collects far less.
+_ZOO_WINDOW = replace(
+    _ZOO, mode="window", pretrain_updates=300, correct_steps=307_200, correct_updates=2400, correct_rounds=20, robots=64
+)
+
+_PAPER = StudentRecipe(
+    mode="window",
+    heads=1,
+    pretrain_steps=10 * 2048 * 1000,
+    pretrain_updates=200_000,
+    correct_steps=10 * 2048 * 1000,
+    correct_updates=200_000,
+    correct_rounds=10,
+    batch_steps=64 * 20,
+    optimizer="adamw",
+    learning_rate=1e-4,
+    warm_up_updates=10_000,
+    last_rate_share=1.0,
+    weight_decay=1e-4,
+    gradient_clip=0.25,
+    mixed_precision=False,
+    robots=2048,
+    env={
+        "terrain": {"smooth-slope": 0.1, "rough-slope": 0.1, "stair-up": 0.35, "stair-down": 0.25, "obstacle": 0.2},
+        "pushes": True,
+    },
+)
+
+# The budget of every student in the comparison with the paper.
+_STUDY = replace(_QUICK, correct_steps=512_000, correct_updates=1000, correct_rounds=15)
+
+STUDENT_RECIPES = {"quick": _QUICK, "zoo": _ZOO, "zoo-window": _ZOO_WINDOW, "study": _STUDY, "paper": _PAPER}
+
+
+def in_one_stage(recipe: StudentRecipe, stage: str) -> StudentRecipe:
+    """The recipe with the whole budget of both stages given to "pretrain" or to "correct"."""
+    changes: dict[str, Any] = {}
+    for part in Budget._fields:
+        total = getattr(recipe, f"pretrain_{part}") + getattr(recipe, f"correct_{part}")
+        changes |= {f"pretrain_{part}": 0, f"correct_{part}": 0, f"{stage}_{part}": total}
+    if stage == "pretrain":  # the teacher's data does not change from round to round
+        changes["pretrain_rounds"] = 1
+    return replace(recipe, **changes)
+
+
+def as_rma(recipe: StudentRecipe, width: int = 128) -> StudentRecipe:
+    """RMA estimates the teacher's latent from 50 steps, and learns on its own trajectories alone."""
+    return replace(in_one_stage(recipe, "correct"), network="tcn", target="latent", width=width, context=50)
+
+
+RMA_RECIPES = {"quick": as_rma(_QUICK), "zoo": as_rma(_STUDY), "paper": as_rma(_PAPER, width=32)}

@@ -1,0 +1,201 @@
+"""The recipes for rough terrain: the teacher's, and the PPO baselines', which are the teacher's with another actor."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any
+
+from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.vec_env import VecEnv, VecExtractDictObs
+
+from tert_gym.checks import check_choice, check_integer
+from tert_gym.config import Options
+from tert_zoo.policies import Policy, PolicyConfig
+from tert_zoo.policies.config import policy_env_options
+from tert_zoo.policies.networks.blind import MAX_FRAMES
+from tert_zoo.policies.networks.estimator import StateEstimator
+from tert_zoo.train.recipes.ppo import PpoRecipe
+from tert_zoo.train.recurrent_actor import RecurrentZooActorPolicy
+from tert_zoo.train.shaped_reward import ShapedReward
+from tert_zoo.train.shaping import Shaping
+from tert_zoo.train.teacher_policy import PAPER_INPUTS, TeacherPolicy
+from tert_zoo.train.zoo_actor import ZooActorPolicy
+from tert_zoo.train.zoo_ppo import with_frames
+
+
+@dataclass(frozen=True)
+class TerrainRecipe(PpoRecipe):
+    env: dict[str, Any] = field(
+        default_factory=lambda: {
+            "terrain": {
+                "smooth-slope": 0.1,
+                "rough-slope": 0.1,
+                "stair-up": 0.35,
+                "stair-down": 0.25,
+                "obstacle": 0.2,
+            },
+            "curriculum": True,
+            "sensor_noise": True,
+            "pushes": True,
+        }
+    )
+    shaping: Shaping | None = None  # None learns from the environment's own reward
+    symmetric: bool = False  # holds only if every term of the observation has a mirror image
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.shaping is not None:
+            check_choice("env.reward for the shaped reward:", self.options().reward, ["legged-gym"])
+
+    def options(self) -> Options:
+        return Options.parse(self.env | {"privileged": True})
+
+    def is_symmetric(self) -> bool:
+        return self.symmetric and self.options().layouts()["proprio"].mirror() is not None
+
+    def shaped_reward(self, count: int, run_share: Callable[[], float]) -> ShapedReward | None:
+        return None if self.shaping is None else self.shaping.reward(self.options().reward_terms(), run_share)
+
+    def to_zoo(self, actor: Any, estimator: StateEstimator | None, **description: Any) -> Policy:
+        return actor.to_zoo(**description)
+
+
+@dataclass(frozen=True)
+class TeacherRecipe(TerrainRecipe):
+    privileged: tuple[str, ...] = PAPER_INPUTS
+    encoder: tuple[int, ...] = (256, 256)
+    latent: int = 12
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for width in (*self.encoder, self.latent):
+            check_integer("a layer's width", width, 1, 8192)
+        check_choice("env.measured_only, which would blind the teacher:", self.options().measured_only, [False])
+
+    def actor(self) -> tuple[type[ActorCriticPolicy], dict[str, Any]]:
+        sizes = {name: getattr(self, name) for name in ("privileged", "encoder", "latent", "hidden")}
+        return TeacherPolicy, sizes | {
+            "symmetric": self.is_symmetric(),
+            "observation": self.options().observation_terms(),
+        }
+
+
+@dataclass(frozen=True)
+class BlindRecipe(TerrainRecipe):
+    """Neither the actor nor the critic reads anything privileged."""
+
+    frames: int = 1  # observations that the MLP reads
+    memory: int = 0  # units of a GRU before the MLP; 0 for none
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_integer("memory", self.memory, 0, 8192)
+        check_integer("frames, which is 1 with a GRU,", self.frames, 1, 1 if self.memory else MAX_FRAMES)
+
+    def as_seen(self, env: VecEnv) -> VecEnv:
+        return with_frames(VecExtractDictObs(env, "proprio"), self.frames)
+
+    def policy_options(self) -> dict[str, Any]:
+        return policy_env_options(replace(self.options(), privileged=False))
+
+    def network(self) -> dict[str, Any]:
+        return {"frames": self.frames, "memory": self.memory, "hidden": self.hidden}
+
+    def architecture(self) -> dict[str, Any]:
+        own = {"kind": "gru", "memory": self.memory} if self.memory else {"kind": "stacked", "frames": self.frames}
+        return own | {"hidden": list(self.hidden), "symmetric": self.is_symmetric()}
+
+    def actor(self) -> tuple[type[ActorCriticPolicy], dict[str, Any]]:
+        options = self.options()
+        config = PolicyConfig(
+            self.architecture(), {"proprio": options.layouts()["proprio"].size}, self.policy_options()
+        )
+        return RecurrentZooActorPolicy if self.memory else ZooActorPolicy, {
+            "config": asdict(config),
+            "critic": self.hidden,
+        }
+
+
+_QUICK = TeacherRecipe(
+    steps=3_993_600,
+    robots=256,
+    episode_steps=600,
+    env={
+        "terrain": {
+            "smooth-slope": 0.08,
+            "rough-slope": 0.12,
+            "stair-up": 0.35,
+            "stair-down": 0.2,
+            "obstacle": 0.25,
+        },
+        "sensor_noise": True,
+        "pushes": True,
+        "command": [[0.0, 0.85], 0.0, [-1.1, 1.1]],
+        "command_steps": 300,
+        "stand_probability": 0.06,
+        "straight_probability": 0.75,
+        "start_x": [0.5, 1.0],
+        "end_on_crossing": True,
+    },
+    shaping=Shaping(),
+    privileged=(*PAPER_INPUTS, "foot_scan", "foot_timers", "limb_contacts"),
+    encoder=(96,),
+    latent=32,
+    hidden=(128, 128),
+    symmetric=True,
+    epochs=4,
+    entropy=0.0,
+    first_kl=0.025,
+    last_kl=0.012,
+    first_std=0.7,
+    last_std=0.25,
+)
+
+_ZOO = replace(
+    _QUICK,
+    steps=22_118_400,
+    robots=384,
+    episode_steps=500,
+    env=_QUICK.env
+    | {
+        "terrain": {"obstacle": 0.5, "stair-up": 0.22, "stair-down": 0.13, "rough-slope": 0.08, "smooth-slope": 0.07},
+        "curriculum": True,
+        "command": [[-0.05, 0.85], 0.0, [-1.1, 1.1]],
+        "command_steps": 250,
+        "straight_probability": 0.7,
+        "start_x": [0.7, 1.2],
+    },
+    shaping=Shaping(
+        progress=1.5, shortest_swing=0.25, fall=4, collision=0.3, action_rate=0.25, cost_ramp=0.6, halving_relief=0.2
+    ),
+    encoder=(128,),
+    hidden=(256, 128),
+    first_kl=0.02,
+    last_kl=0.008,
+    first_std=0.6,
+    last_std=0.17,
+)
+
+TEACHER_RECIPES = {"quick": _QUICK, "zoo": _ZOO, "study": replace(_ZOO, steps=10_008_576), "paper": TeacherRecipe()}
+
+
+def like_teacher(teacher: TerrainRecipe, **network: Any) -> BlindRecipe:
+    return BlindRecipe(**{field.name: getattr(teacher, field.name) for field in fields(TerrainRecipe)} | network)
+
+
+def _like(name: str, **network: Any) -> BlindRecipe:
+    return like_teacher(TEACHER_RECIPES[name], **network)
+
+
+BLIND_RECIPES = {
+    "ppo": {"quick": _like("quick"), "zoo": _like("study"), "paper": _like("paper")},
+    "stacked-ppo": {
+        "quick": _like("quick", frames=5),
+        "zoo": _like("study", frames=5),
+        "paper": _like("paper", frames=20),
+    },
+    "gru": {
+        "quick": _like("quick", memory=96, hidden=(96,)),
+        "zoo": _like("study", memory=128, hidden=(128,)),
+        "paper": _like("paper", memory=256),
+    },
+}

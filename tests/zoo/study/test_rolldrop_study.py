@@ -1,0 +1,74 @@
+"""`tert study rolldrop`, and the result files that the docs rest on."""
+
+import json
+import re
+import shutil
+
+import pytest
+
+from tert_zoo.cli import main
+from tert_zoo.study import rolldrop
+from tert_zoo.study.rolldrop_report import tolerated_noise
+from tests.helpers import ROOT, contents
+
+TINY = {"seeds": 1, "noise_levels": [0, 0.6], "noise_runs": 1, "tracking_runs": 1}
+TINY |= {"recipe.robots": 4, "recipe.rollout_steps": 8, "recipe.steps": 96}
+
+
+def study(folder, *flags, **changes):
+    settings = [f"--set={name}={value}" for name, value in (TINY | changes).items()]
+    return main(["study", "rolldrop", "--out", str(folder), *flags, *settings])
+
+
+def test_the_study_continues_where_it_stopped_and_refuses_to_mix_settings(tmp_path, monkeypatch, capsys):
+    train, calls = rolldrop.train, []
+
+    def stop_in_the_second_run(recipe, folder, seed, resume):
+        calls.append((folder.name, resume))
+
+        def report(steps, figures):
+            if len(calls) == 2 and steps == 64:
+                raise KeyboardInterrupt
+
+        return train(recipe, folder, seed, resume=resume, checkpoint_seconds=0, report=report)
+
+    monkeypatch.setattr(rolldrop, "train", stop_in_the_second_run)
+    assert study(tmp_path, "--workers=1") == 130
+    assert [path.name for path in (tmp_path / "results").iterdir()] == ["roll-drop-0.json"]
+    assert study(tmp_path, "--workers=1") == 0
+    assert calls[:4] == [("roll-drop-0", False), ("none-0", False), ("none-0", True), ("erfi-0", False)]
+    assert "No randomisation" in capsys.readouterr().out
+    results = contents(tmp_path / "results")
+    assert sorted(path.suffix for path in results) == [".json"] * 9 + [".png"] * 3
+    assert json.loads(results[tmp_path / "results/none-0.json"])["curves"]["steps"] == [32, 64, 96]
+
+    assert study(tmp_path, **{"recipe.steps": 128}) == 1
+    assert "recipe.steps was 96, not 128" in capsys.readouterr().err
+    assert contents(tmp_path / "results") == results
+
+    # Worker processes remake lost results from the finished runs.
+    monkeypatch.undo()
+    for name in ("erfi-0", "both-0"):
+        (tmp_path / f"results/{name}.json").unlink()
+    assert study(tmp_path, "--workers=2") == 0
+    assert contents(tmp_path / "results") == results
+
+
+def test_the_committed_results_match_the_recipe_and_give_the_pages_tables(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(rolldrop, "train", None)  # nothing may be left to train
+    results = shutil.copytree(ROOT / "docs/rolldrop", tmp_path / "results")
+    assert main(["study", "rolldrop", "--results", str(results), "--workers=1"]) == 0
+
+    def rows(text):
+        return {re.sub(r" +", " ", line) for line in text.splitlines() if line.startswith("| ")}
+
+    printed = rows(capsys.readouterr().out)
+    assert len(printed) > 15
+    assert printed <= rows((ROOT / "docs/rolldrop.md").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize(
+    ("success", "expected"), [((1, 0.9, 0.5), 1.25), ((1, 1, 0.8), 2), ((0.7, 1, 1), 0), ((1, 0.6, 1), 0.5)]
+)
+def test_tolerated_noise_is_the_first_crossing_of_eighty_percent(success, expected):
+    assert tolerated_noise((0, 1, 2), success) == pytest.approx(expected)
