@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -83,10 +84,12 @@ def bench_command(
     ] = None,
     rounds: Annotated[int, Option(min=1, max=1000, help="Rounds of each measurement; the median counts.")] = 20,
     device: Annotated[str, Option(help="Where the networks of the recipes run.")] = "cpu",
+    against: Annotated[Path | None, path_option("Time this code beside another clone, such as a release.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Measure speed and memory on this machine."""
     from tert_zoo.benchmark import environments, policies, recipes, scale, sinkage
+    from tert_zoo.benchmark.against import benchmark_against
 
     suites: dict[str, Callable[[Callable[[float], None]], list[Figure]]] = {
         "environments": lambda progress: environments.benchmark_environments(rounds=rounds, progress=progress),
@@ -100,6 +103,9 @@ def bench_command(
         "sinkage": lambda progress: sinkage.benchmark_sinkage(),
     }
     chosen, figures = suite or list(suites)[:3], []
+    if against is not None:
+        suites["against"] = partial(benchmark_against, against, rounds)
+        chosen = [*(suite or []), "against"]
     for name in chosen:
         check_choice("suite", name, suites)
     if device != "cpu" and "recipes" not in chosen:

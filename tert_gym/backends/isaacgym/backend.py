@@ -155,6 +155,6 @@ class IsaacGymBackend:
 def _refuse_soft_ground(tiles: Sequence[Tile]) -> None:
     if soft := [tile.terrain for tile in tiles if tile.sinkage]:
         raise ValueError(
-            f"backend 'isaacgym' cannot do the terrain {soft[0]!r}, as its PhysX has no soft contacts; "
+            f"backend 'isaacgym' cannot do the terrain {soft[0]!r}, as it cannot set a contact's stiffness; "
             "choose 'mujoco', 'pybullet' or 'warp'"
         )

@@ -17,7 +17,7 @@ from tert_zoo.benchmark.environments import benchmark_environments
 from tert_zoo.benchmark.policies import benchmark_policies
 from tert_zoo.benchmark.scale import benchmark_task_code
 from tert_zoo.cli import main
-from tests.helpers import TINY_STUDENT, run_python
+from tests.helpers import ROOT, TINY_STUDENT, run_python
 
 TINY = ["--set", "robots=8", "--set", "steps=192"]
 HEADLESS = {k: v for k, v in os.environ.items() if k not in ("DISPLAY", "WAYLAND_DISPLAY", "MUJOCO_GL")}
@@ -273,3 +273,11 @@ def test_rendering_without_a_display_names_the_fix(tmp_path, arguments, variable
     done = subprocess.run(command, capture_output=True, text=True, env=HEADLESS | variables, cwd=tmp_path)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert fix in done.stderr
+
+
+def test_bench_times_another_clone(tert, monkeypatch, tmp_path):
+    monkeypatch.setattr("tert_zoo.benchmark.against._ENVIRONMENTS", {"Two": ("TertA1-Flat-v0", 2, 1, {})})
+    monkeypatch.setattr("tert_zoo.benchmark.against._COMMANDS", {"Start": ["-c", "open('tert_gym/env.py')"]})
+    figures = json.loads(tert("bench", f"--against={ROOT}", "--rounds=1", "--json"))
+    assert [(figure["name"], figure["value"] > 0) for figure in figures] == [("Two", True), ("Start", True)]
+    assert main(["bench", f"--against={tmp_path}"]) == 1

@@ -2,11 +2,13 @@
 
 import json
 import re
+from functools import partial
 
 import numpy as np
 import onnx
 import pytest
 import torch
+from stable_baselines3 import PPO
 
 import tert_gym
 import tert_zoo
@@ -103,3 +105,24 @@ def test_the_example_learns_its_own_term(tmp_path):
     output = run_script(ROOT / "examples/own_experiment.py", 40_000, tmp_path)
     without, with_term = map(float, re.findall(r"([\d.]+) cm too high", output))
     assert with_term < without - 0.5
+
+
+def test_the_pages_python_runs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(tert_zoo, "train_policy", partial(tert_zoo.train_policy, settings=TINY))
+    monkeypatch.setattr(tert_zoo, "evaluate", partial(tert_zoo.evaluate, episodes=1, max_episode_steps=2))
+    page = (ROOT / "docs/own-experiment.md").read_text(encoding="utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+    assert "Scores(episodes=10" in capsys.readouterr().out
+
+
+def test_a_users_terms_go_to_sb3_and_back(plugin, robots):
+    env = robots(observation=SENSES, privileged=True)
+    with pytest.raises(ValueError, match="not 49; give policy_kwargs"):
+        PPO(tert_zoo.TeacherPolicy, env)
+    model = PPO(
+        tert_zoo.TeacherPolicy, env, n_steps=4, batch_size=16, policy_kwargs={"observation": SENSES, "hidden": [8]}
+    )
+    policy = tert_zoo.from_sb3(model.learn(16))
+    again = tert_zoo.from_sb3(tert_zoo.to_sb3(policy, env))
+    assert again.fingerprint() == policy.fingerprint() and policy.env_options["observation"][-1] == "feet_down"
