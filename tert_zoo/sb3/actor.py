@@ -55,7 +55,9 @@ class Sb3Actor:
         if scales_itself and self.normaliser is not None:
             raise ValueError(f"{type(policy).__name__} scales its own inputs; give VecNormalize norm_obs=False")
         if isinstance(model, BaseAlgorithm) and self.config is None:
-            check_statistics(model, env, env is None or a1_options(env) is not None, scales_itself)
+            on_a1 = env is None or a1_options(env) is not None
+            is_preset = isinstance(self.env_options.get("observation", ""), str)  # a list may have its terms anywhere
+            check_statistics(model, env, on_a1 and is_preset, scales_itself)
 
     def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False

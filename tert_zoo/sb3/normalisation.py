@@ -12,7 +12,7 @@ from torch import nn
 from tert_zoo.sb3.adapters import layers
 
 _RESTORE = "give it the environment that it learned in: PPO.load(path, VecNormalize.load(statistics, env))"
-# By the number of an A1's values: which of them is about constant while it is upright, and that constant.
+# By the number of a preset's values: which of them is about constant while it is upright, and that constant.
 _UPRIGHT = {48: (8, -1.0), 196: (2, 1.0)}
 
 
@@ -29,14 +29,14 @@ def normaliser_of(env: VecEnv) -> VecNormalize | None:
     return found[0] if found else None
 
 
-def check_statistics(model: BaseAlgorithm, env: VecEnv | None, on_a1: bool, scales_itself: bool) -> None:
+def check_statistics(model: BaseAlgorithm, env: VecEnv | None, reads_preset: bool, scales_itself: bool) -> None:
     """Refuse an environment whose normalisation cannot be the one that the model learned with."""
     if model.num_timesteps == 0 or (env is not None and env is model.get_env() and model._last_obs is not None):
         return  # it has not learned at all, or not been loaded or moved since
     on_policy = isinstance(model, OnPolicyAlgorithm)
     had_wrapper = model._last_original_obs is not None  # an off-policy model always has this
     has_wrapper = any(isinstance(layer, VecNormalize) for layer in layers(env))
-    saw_raw = True if on_policy and not had_wrapper else _gradients_show_raw_inputs(model) if on_a1 else None
+    saw_raw = True if on_policy and not had_wrapper else _gradients_show_raw_inputs(model) if reads_preset else None
     if env is not None and (normaliser := normaliser_of(env)) is not None:
         if saw_raw:
             raise ValueError("the model learned from raw observations; drop VecNormalize, or give it norm_obs=False")

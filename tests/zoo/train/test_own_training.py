@@ -8,11 +8,12 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from stable_baselines3 import PPO
+from stable_baselines3 import PPO, SAC
 
 import tert_gym
 import tert_zoo
 from tert_gym import registry
+from tert_gym.observations.named import PRESETS
 from tert_zoo.cli import main
 from tert_zoo.settings import override
 from tert_zoo.train.ppo_env import TrainingEnv
@@ -126,3 +127,12 @@ def test_a_users_terms_go_to_sb3_and_back(plugin, robots):
     policy = tert_zoo.from_sb3(model.learn(16))
     again = tert_zoo.from_sb3(tert_zoo.to_sb3(policy, env))
     assert again.fingerprint() == policy.fingerprint() and policy.env_options["observation"][-1] == "feet_down"
+
+
+def test_a_raw_model_on_reordered_terms_is_not_taken_for_a_normalised_one(robots, tmp_path):
+    env = robots(observation=list(reversed(PRESETS["legged-gym"])))
+    SAC("MlpPolicy", env, learning_starts=8, batch_size=8, policy_kwargs={"net_arch": [8]}).learn(40).save(
+        tmp_path / "m"
+    )
+    policy = tert_zoo.from_sb3(SAC.load(tmp_path / "m", env))
+    assert policy.env_options["observation"][0] == "legged-gym/last_action"
