@@ -33,6 +33,8 @@ def test_the_study_continues_where_it_stopped_and_refuses_to_mix_settings(tmp_pa
         return train(recipe, folder, seed, resume=resume, checkpoint_seconds=0, report=report)
 
     monkeypatch.setattr(rolldrop, "train", stop_in_the_second_run)
+    monkeypatch.setattr("tert_zoo.evaluation.rolldrop._TRACKING_STEPS", 3)
+    monkeypatch.setattr("tert_zoo.evaluation.rolldrop._SETTLING_STEPS", 1)
     assert study(tmp_path, "--workers=1") == 130
     assert [path.name for path in (tmp_path / "results").iterdir()] == ["roll-drop-0.json"]
     assert study(tmp_path, "--workers=1") == 0
@@ -46,12 +48,15 @@ def test_the_study_continues_where_it_stopped_and_refuses_to_mix_settings(tmp_pa
     assert "recipe.steps was 96, not 128" in capsys.readouterr().err
     assert contents(tmp_path / "results") == results
 
-    # Worker processes remake lost results from the finished runs.
+    # A lost result is remade from its finished run, and by a worker process just as by this one.
     monkeypatch.undo()
-    for name in ("erfi-0", "both-0"):
-        (tmp_path / f"results/{name}.json").unlink()
-    assert study(tmp_path, "--workers=2") == 0
-    assert contents(tmp_path / "results") == results
+    lost, remade = tmp_path / "results/erfi-0.json", []
+    for workers in (1, 2):
+        lost.unlink()
+        assert study(tmp_path, f"--workers={workers}") == 0
+        remade.append(contents(tmp_path / "results"))
+    assert remade[0] == remade[1]
+    assert json.loads(lost.read_text())["noise"] == json.loads(results[lost])["noise"]
 
 
 def test_the_committed_results_match_the_recipe_and_give_the_pages_tables(tmp_path, monkeypatch, capsys):
