@@ -149,10 +149,10 @@ def squared_norm(vectors: np.ndarray) -> np.ndarray:
 
 def rotation_matrices(quaternions: np.ndarray) -> np.ndarray:
     """(n, 4) unit quaternions in w, x, y, z order to (n, 3, 3)."""
-    w, x, y, z = quaternions.T
+    w, x, y, z = quaternions[0].tolist() if len(quaternions) == 1 else quaternions.T  # plain floats are faster
     rows = [
         [1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)],
         [2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)],
         [2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)],
     ]
-    return np.ascontiguousarray(np.array(rows).transpose(2, 0, 1))
+    return np.ascontiguousarray(np.array(rows).reshape(3, 3, -1).transpose(2, 0, 1))

@@ -19,7 +19,7 @@ class Observer:
         own = layouts["proprio"].items()
         self._pasts = {name: np.zeros((count, term.size), np.float32) for name, term in own if term.history > 1}
         self._noisy_keys = [key for key, layout in layouts.items() if key == "proprio" or layout.noise.any()]
-        self._scales = {key: _briefly(layout.scale) for key, layout in layouts.items()}
+        self._scales = {key: _briefly(layout.scale) for key, layout in layouts.items() if (layout.scale != 1).any()}
         self._bounds = {key: (_briefly(each.space.low), _briefly(each.space.high)) for key, each in layouts.items()}
 
     def forget(self, robots: np.ndarray) -> None:
@@ -32,7 +32,9 @@ class Observer:
         for key, layout in self.layouts.items():
             parts = [self._with_history(name, term.function(view), robots) for name, term in layout.items()]
             joined = np.concatenate(parts, axis=1, dtype=np.float32)
-            values[key] = self._clipped(key, np.multiply(joined, self._scales[key], out=joined))
+            if key in self._scales:
+                joined *= self._scales[key]
+            values[key] = self._clipped(key, joined)
         return values
 
     def add_noise(

@@ -35,7 +35,7 @@ class Transition:
             self._values[quantity] = quantity(self)
         return self._values[quantity]
 
-    @cached_property
+    @property
     def terminated(self) -> np.ndarray:
         """(n,) whether this step ends the episode early."""
         return self.after.trunk_contact | self.after.diverged

@@ -15,6 +15,7 @@ class Commands:
         self.asked = np.zeros((count, 3))  # as last shown, without the steering that holds the heading
         self._drawn = np.zeros((count, 3))
         self._given = np.full((count, 3), np.nan)  # by `hold`
+        self._any_given = False
         self._held_heading = np.zeros(count)
 
     def start(self, robot: int, rng: np.random.Generator) -> None:
@@ -49,12 +50,15 @@ class Commands:
                 "one such row for each robot; or None"
             )
         self._given[chosen.astype(int)] = values
+        self._any_given = not np.isnan(self._given).all()
 
     def show(self, robots: np.ndarray | slice, heading: np.ndarray) -> np.ndarray:
         """(n, 3) forward and sideways m/s and yaw rad/s. A yaw rate of 0 steers back to where the last turn ended."""
         held = self._held_heading[robots] = np.where(self.asked[robots, 2] != 0, heading, self._held_heading[robots])
-        given = self._given[robots]
-        command = self.asked[robots] = np.where(np.isnan(given), self._drawn[robots], given)
+        command = self._drawn[robots].copy()
+        if self._any_given:
+            command = np.where(np.isnan(given := self._given[robots]), command, given)
+        self.asked[robots] = command
         error = (held - heading + np.pi) % (2 * np.pi) - np.pi
         command[:, 2] = np.where(command[:, 2] == 0, np.minimum(np.maximum(0.5 * error, -1), 1), command[:, 2])
         return command

@@ -136,7 +136,7 @@ class Task:
         reward = np.maximum(sum(terms.values()), 0) * ~after.diverged
 
         running = ~self._ended
-        terminated = transition.terminated.copy()
+        terminated = transition.terminated
         self.experience += running
         self._failed |= running & terminated
         self._left_tile |= running & (np.abs(after.position[:, :2]) > HALF_TILE).any(axis=1)
