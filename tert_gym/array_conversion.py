@@ -10,7 +10,7 @@ def pass_text_through_conversions() -> None:
     """Left alone, they garble a string, and fail on the array of objects that a vector environment makes of it."""
     try:
         from gymnasium.wrappers.array_conversion import array_conversion
-    except DependencyNotInstalled:  # nor can those wrappers be used, then
+    except (ImportError, DependencyNotInstalled):  # without array-api-compat, those wrappers cannot be used either
         return
     convert_numbers = array_conversion.dispatch(np.ndarray)
 
