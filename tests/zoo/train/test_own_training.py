@@ -103,7 +103,7 @@ def test_the_robot_test_hides_the_velocity_and_keeps_soft_ground_out_of_all(caps
 
 
 def test_the_example_learns_its_own_term(tmp_path):
-    output = run_script(ROOT / "examples/own_experiment.py", 40_000, tmp_path, -40)
+    output = run_script(ROOT / "examples/own_experiment.py", 40_000, tmp_path, -200)  # so few steps need a strong term
     with_term, without = map(float, re.findall(r"([\d.]+) cm too low", output))
     assert with_term < without - 0.5
 

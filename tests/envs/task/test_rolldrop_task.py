@@ -15,7 +15,7 @@ from tert_gym.rewards import Transition
 from tert_gym.state import Snapshot
 from tert_gym.task.actuators import Erfi
 from tert_gym.terrain import make_tile
-from tests.gym.test_gymnasium import assert_same
+from tests.envs.test_gymnasium import assert_same
 from tests.helpers import SCALE, SLICES, hold
 
 ROLLDROP = ENV_OPTIONS["TertA1-RollDrop-v0"]
