@@ -61,8 +61,8 @@ class A1Env(gymnasium.Env[Observation, np.ndarray]):
         self.task.commands.hold(command)
 
     @property
-    def state(self) -> Snapshot:
-        """The robot's true state now, as a batch of one."""
+    def state(self) -> Snapshot | None:
+        """The robot's true state now, as a batch of one; None before the first reset."""
         return self.task.copy_of_state()
 
     def render(self) -> Any:

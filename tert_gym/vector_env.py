@@ -105,8 +105,8 @@ class A1VectorEnv(VectorEnv):
         self.task.commands.hold(command, robots)
 
     @property
-    def state(self) -> Snapshot:
-        """The robots' true state now."""
+    def state(self) -> Snapshot | None:
+        """The robots' true state now; None before the first reset."""
         return self.task.copy_of_state()
 
     def render(self) -> Any:

@@ -157,9 +157,8 @@ class Task:
         }
         return StepResult(self._observe(_EVERY, transition.view), reward, terminated, truncated, info, transition)
 
-    def copy_of_state(self) -> Snapshot:
-        self.check_started()
-        return self.state.rows(self._all)
+    def copy_of_state(self) -> Snapshot | None:
+        return self.state.rows(self._all) if hasattr(self, "state") else None
 
     def close(self) -> None:
         if not self._closed:

@@ -85,8 +85,8 @@ class A1VecEnv(VecEnv):
         self.task.commands.hold(command, robots)
 
     @property
-    def state(self) -> Snapshot:
-        """The robots' true state now."""
+    def state(self) -> Snapshot | None:
+        """The robots' true state now; None before the first reset."""
         return self.task.copy_of_state()
 
     def _reward(self, result: StepResult) -> np.ndarray:

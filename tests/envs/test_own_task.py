@@ -14,6 +14,7 @@ from tests.helpers import OWN_TASK, hold
 def test_own_terms_are_paid_and_shown(plugin, make_env, any_backend):
     env = make_env(**OWN_TASK, latency=(0, 0.02), backend=any_backend, difficulty=0.1)
     env.unwrapped.set_command((0.5, 0, 0.3))
+    assert env.unwrapped.state is None
     terrains = {env.reset(seed=seed)[1]["terrain"] for seed in range(6)}
     for _ in range(25):
         observation, reward, *_, info = env.step(np.zeros(12))
