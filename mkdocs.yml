@@ -51,12 +51,14 @@ nav:
       - own-experiment.md
       - training.md
       - backends.md
+      - engine.md
       - imitation.md
       - rolldrop.md
       - comparison.md
   - Reference:
       - api.md
       - results.md
+      - speed.md
       - decisions.md
       - releasing.md
       - changelog.md

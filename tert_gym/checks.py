@@ -47,7 +47,7 @@ def as_numbers(name: str, values: Any) -> np.ndarray:
         array = np.asarray(values, dtype=float)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of numbers: {error}") from None
-    if not np.isfinite(array).all():
+    if np.count_nonzero(np.isfinite(array)) < array.size:  # faster than `all` for one robot
         index = np.argwhere(~np.isfinite(array))[0].tolist()
         raise ValueError(f"{name}{index} is {array[tuple(index)]}; every value must be finite")
     return array

@@ -41,7 +41,7 @@ RANDOMIZATION: dict[str, dict[str, Range]] = {
 }
 NOMINAL_GAINS = (55, 0.8)  # the middles of those ranges
 # Each flaw's value where nothing sets it, and its limits. New ones go last, as their draws come in this order.
-_FLAWS: dict[str, tuple[float, Range]] = {
+FLAWS: dict[str, tuple[float, Range]] = {
     "latency": (0, (0, 0.06)),
     "motor_strength": (1, (0, 2)),
     "motor_speed": (math.inf, (5, 1000)),
@@ -187,7 +187,7 @@ class Options:
     def flaw_ranges(self) -> dict[str, Range]:
         """By option. That of `sensor_noise` is its factor's."""
         ranges = {}
-        for name, (absent, limits) in _FLAWS.items():
+        for name, (absent, limits) in FLAWS.items():
             given = getattr(self, name)
             if name == "sensor_noise" and isinstance(given, bool | np.bool_):
                 given = float(given)

@@ -51,10 +51,16 @@ class A1Env(gymnasium.Env[Observation, np.ndarray]):
         return select(observation, 0), split_info(info)[0]
 
     def step(self, action: np.ndarray) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        result = self.task.step(check_actions(action, (12,))[None])
+        result = self.task.step_checked(check_actions(action, (12,))[None])
         self.viewer.update_window()
-        ended = bool(result.terminated[0]), bool(result.truncated[0])
-        return select(result.observation, 0), float(result.reward[0]), *ended, split_info(result.info)[0]
+        info = {key: value.item() if value.ndim == 1 else value[0] for key, value in result.info.items()}
+        return (
+            select(result.observation, 0),
+            result.reward.item(),
+            result.terminated.item(),
+            result.truncated.item(),
+            info,
+        )
 
     def set_command(self, command: Any) -> None:
         """Hold (forward m/s, sideways m/s, yaw rad/s) from the next observation on, across resets, until None."""

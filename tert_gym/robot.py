@@ -4,10 +4,13 @@ Masses and geometry are those of legged_gym's A1; the torque limit is Unitree's.
 has x forward, y left and z up, and link frames are parallel to it at zero joint angles.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
+from tert_gym.compiling import inlined
 
 Vector = tuple[float, float, float]
 
@@ -69,10 +72,13 @@ class Link:
     inertia: tuple[float, float, float, float, float, float]  # xx, yy, zz, xy, xz, yz about the centre of mass
     shape: Box | Capsule | Sphere | None
 
+    def inertia_matrix(self) -> np.ndarray:
+        xx, yy, zz, xy, xz, yz = self.inertia
+        return np.array([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
+
     def principal_inertia(self) -> tuple[np.ndarray, np.ndarray]:
         """The principal moments (3,), and the rotation (3, 3) from their axes to the link frame."""
-        xx, yy, zz, xy, xz, yz = self.inertia
-        moments, axes = np.linalg.eigh([[xx, xy, xz], [xy, yy, yz], [xz, yz, zz]])
+        moments, axes = np.linalg.eigh(self.inertia_matrix())
         return moments, axes * np.linalg.det(axes)
 
 
@@ -144,22 +150,32 @@ LINKS = (TRUNK, *(link for leg in zip(LEGS, FRONT, LEFT, strict=True) for link i
 TOTAL_MASS = sum(link.mass for link in LINKS)
 
 
-def point_on_legs(
-    joint_angles: np.ndarray, thigh: float | np.ndarray = 1.0, calf: float | np.ndarray = 1.0
-) -> np.ndarray:
-    """Forward kinematics: (n, 12) angles to (n, 4, 3) metres in the base frame.
-
-    The point lies the given fractions down the thigh and the calf; the defaults give the foot centres.
-    """
-    roll, pitch, knee = joint_angles[:, 0::3], joint_angles[:, 1::3], joint_angles[:, 2::3]
-    forward = -SEGMENT_LENGTH * (thigh * np.sin(pitch) + calf * np.sin(pitch + knee))
-    down = SEGMENT_LENGTH * (thigh * np.cos(pitch) + calf * np.cos(pitch + knee))
-    outward, cos_roll, sin_roll = LEFT * THIGH_OFFSET, np.cos(roll), np.sin(roll)
-    x = FRONT * HIP_X + forward
-    y = LEFT * HIP_Y + outward * cos_roll + down * sin_roll
-    return np.stack([x, y, outward * sin_roll - down * cos_roll], axis=-1)
+@inlined
+def leg_lines(leg: int, angles: np.ndarray) -> tuple[Vector, Vector, Vector]:
+    """Forward kinematics from 12 angles: where a leg's thigh begins, and its two segments. Metres, base frame."""
+    roll, pitch, knee = angles[3 * leg], angles[3 * leg + 1], angles[3 * leg + 2]
+    outward, cos_roll, sin_roll = LEFT[leg] * THIGH_OFFSET, math.cos(roll), math.sin(roll)
+    start = FRONT[leg] * HIP_X, LEFT[leg] * HIP_Y + outward * cos_roll, outward * sin_roll
+    return start, _segment(pitch, cos_roll, sin_roll), _segment(pitch + knee, cos_roll, sin_roll)
 
 
+@inlined
+def _segment(pitch: float, cos_roll: float, sin_roll: float) -> Vector:
+    down = SEGMENT_LENGTH * math.cos(pitch)
+    return -SEGMENT_LENGTH * math.sin(pitch), down * sin_roll, -down * cos_roll
+
+
+@inlined
+def rotation_rows(w: Any, x: Any, y: Any, z: Any) -> tuple[Any, Any, Any]:
+    """The matrix of a unit quaternion."""
+    return (
+        (1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)),
+        (2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)),
+        (2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)),
+    )
+
+
+@inlined
 def torque_range(speeds: np.ndarray, limit: Any, motor_speed: Any) -> tuple[np.ndarray, np.ndarray]:
     """A DC motor's least and most N·m at these rad/s. It brakes fully, and drives ever less up to `motor_speed`."""
     share = speeds / motor_speed

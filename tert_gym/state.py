@@ -1,13 +1,15 @@
 """What passes between the backends and the task. Arrays are batch-first and in SI units."""
 
 import math
-from dataclasses import dataclass, fields
-from functools import cached_property
-from typing import NamedTuple, Self
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from tert_gym import robot
+from tert_gym.compiling import Kernel, inlined
+from tert_gym.records import Column, Records
 from tert_gym.terrain import Tile
 
 DYNAMICS_LIMITS: dict[str, tuple[float, float]] = {
@@ -16,6 +18,7 @@ DYNAMICS_LIMITS: dict[str, tuple[float, float]] = {
     "kp": (0, 500),
     "kd": (0, 5),
 }
+_PLACED = ("position", "quaternion", "linear_velocity_w", "angular_velocity_b", "joint_angles")
 
 
 class Dynamics(NamedTuple):
@@ -53,106 +56,122 @@ class Placement:
     joint_angles: np.ndarray
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Records):
     """The robots at one instant; never modified once made. `_w` is the world frame, `_b` the base frame."""
 
-    position: np.ndarray  # (n, 3) m, base origin, world
-    quaternion: np.ndarray  # (n, 4) w, x, y, z, base to world
-    linear_velocity_w: np.ndarray  # (n, 3) m/s, base origin
-    angular_velocity_b: np.ndarray  # (n, 3) rad/s
-    joint_angles: np.ndarray  # (n, 12) rad, robot.JOINT_NAMES
-    joint_velocities: np.ndarray  # (n, 12) rad/s
-    torques: np.ndarray  # (n, 12) N·m, in the last physics step
-    contact_forces_w: np.ndarray  # (n, 13, 3) N on each of robot.CONTACT_NAMES, in the last physics step
-    diverged: np.ndarray  # (n,) the engine lost this robot, and its other values mean nothing
+    position = Column(3)  # m, base origin, world
+    quaternion = Column(4)  # w, x, y, z, base to world
+    linear_velocity_w = Column(3)  # m/s, base origin
+    angular_velocity_b = Column(3)  # rad/s
+    joint_angles = Column(12)  # rad, robot.JOINT_NAMES
+    joint_velocities = Column(12)  # rad/s
+    torques = Column(12)  # N·m, in the last physics step
+    contact_forces_w = Column(13, 3)  # N on each of robot.CONTACT_NAMES, in the last physics step
+    diverged = Column(dtype=bool)  # the engine lost this robot, and its other values mean nothing
+
+    # `derive` works out the rest.
+    trunk_contact = Column(dtype=bool)  # it bears more than 1 N
+    foot_contacts = Column(4, dtype=bool)  # each bears more than 1 N
+    limb_contacts = Column(8, dtype=bool)  # each of robot.LIMB_NAMES bears more than 0.1 N
+    rotation = Column(3, 3)  # base to world
+    heading = Column()  # rad, the direction of the base's x axis about the vertical
+    linear_velocity_b = Column(3)  # m/s
+    gravity_b = Column(3)  # the unit vector that points down
+    foot_positions_w = Column(4, 3)  # m, foot centres
+    power = Column()  # W, Σ|τ·q̇|
 
     @classmethod
-    def of_placements(cls, placements: list[Placement]) -> Self:
-        n = len(placements)
-        return cls(
-            position=np.array([p.position for p in placements]),
-            quaternion=np.array([p.quaternion for p in placements]),
-            linear_velocity_w=np.array([p.linear_velocity_w for p in placements]),
-            angular_velocity_b=np.array([p.angular_velocity_b for p in placements]),
-            joint_angles=np.array([p.joint_angles for p in placements]),
-            joint_velocities=np.zeros((n, 12)),
-            torques=np.zeros((n, 12)),
-            contact_forces_w=np.zeros((n, len(robot.CONTACT_NAMES), 3)),
-            diverged=np.zeros(n, dtype=bool),
-        )
+    def of(cls, **measured: Any) -> Self:
+        """From any of the columns up to `diverged`. Those left out are zero."""
+        records = np.zeros(len(measured["position"]), cls.dtype)
+        for name, values in measured.items():
+            records[name] = values
+        derive(records)
+        return cls(records)
+
+    @classmethod
+    def of_parts(cls, parts: Sequence[np.ndarray], diverged: Any) -> Self:
+        """From (n, k) arrays that hold the columns before `diverged`, in their order."""
+        state = cls.zeros(len(parts[0]))
+        np.concatenate(parts, axis=1, out=state.numbers()[:, :_MEASURED])
+        state.diverged[:] = diverged
+        derive(state.records)
+        return state
+
+    @classmethod
+    def of_placements(cls, placements: Sequence[Placement]) -> Self:
+        return cls.of(**{name: [getattr(each, name) for each in placements] for name in _PLACED})
+
+    def numbers(self) -> np.ndarray:
+        """Each record as a row of floats."""
+        return self.records.view(float).reshape(len(self.records), -1)
 
     def rows(self, robots: np.ndarray) -> Self:
-        return type(self)(*(getattr(self, field.name)[robots] for field in fields(self)))
-
-    def with_rows(self, robots: np.ndarray, rows: "Snapshot") -> Self:
-        merged = {field.name: getattr(self, field.name).copy() for field in fields(self)}
-        for name, array in merged.items():
-            array[robots] = getattr(rows, name)
-        return type(self)(**merged)
-
-    @cached_property
-    def rotation(self) -> np.ndarray:
-        """(n, 3, 3) base to world."""
-        return rotation_matrices(self.quaternion)
-
-    @cached_property
-    def heading(self) -> np.ndarray:
-        """(n,) rad, the direction of the base's x axis about the vertical."""
-        return np.arctan2(self.rotation[:, 1, 0], self.rotation[:, 0, 0])
-
-    @cached_property
-    def linear_velocity_b(self) -> np.ndarray:
-        """(n, 3) m/s."""
-        return np.einsum("nij,ni->nj", self.rotation, self.linear_velocity_w)
-
-    @cached_property
-    def gravity_b(self) -> np.ndarray:
-        """(n, 3) unit vector that points down."""
-        return -self.rotation[:, 2]
-
-    @cached_property
-    def foot_positions_w(self) -> np.ndarray:
-        """(n, 4, 3) m, foot centres."""
-        feet_b = robot.point_on_legs(self.joint_angles)
-        return self.position[:, None] + feet_b @ self.rotation.transpose(0, 2, 1)
-
-    @cached_property
-    def power(self) -> np.ndarray:
-        """(n,) W, Σ|τ·q̇|."""
-        return np.einsum("nj->n", np.abs(self.torques * self.joint_velocities))
+        return type(self)(self._raw()[robots].view(self.dtype))
 
     @property
     def foot_forces_w(self) -> np.ndarray:
         """(n, 4, 3) N."""
         return self.contact_forces_w[:, :4]
 
-    @cached_property
-    def foot_contacts(self) -> np.ndarray:
-        """(n, 4) whether each foot bears more than 1 N."""
-        return self.foot_forces_w[..., 2] > 1.0
 
-    @cached_property
-    def limb_contacts(self) -> np.ndarray:
-        """(n, 8) whether each of robot.LIMB_NAMES bears more than 0.1 N."""
-        return squared_norm(self.contact_forces_w[:, 4:12]) > 0.1**2
-
-    @property
-    def trunk_contact(self) -> np.ndarray:
-        """(n,) whether the trunk bears more than 1 N."""
-        return squared_norm(self.contact_forces_w[:, 12]) > 1.0
+_MEASURED = Snapshot.dtype.fields["diverged"][1] // 8  # type: ignore[index]
 
 
-def squared_norm(vectors: np.ndarray) -> np.ndarray:
-    return np.einsum("...i,...i->...", vectors, vectors)
+@Kernel
+def derive(states: np.ndarray) -> None:
+    for state in states:
+        q, velocity, forces = state.quaternion, state.linear_velocity_w, state.contact_forces_w
+        rows = robot.rotation_rows(q[0], q[1], q[2], q[3])
+        state.heading = math.atan2(rows[1][0], rows[0][0])
+        for axis in range(3):
+            for column in range(3):
+                state.rotation[axis, column] = rows[axis][column]
+            state.linear_velocity_b[axis] = dot((rows[0][axis], rows[1][axis], rows[2][axis]), velocity, 3)
+            state.gravity_b[axis] = -rows[2][axis]
+        for leg in range(4):
+            start, thigh, calf = robot.leg_lines(leg, state.joint_angles)
+            foot = start[0] + thigh[0] + calf[0], start[1] + thigh[1] + calf[1], start[2] + thigh[2] + calf[2]
+            for axis in range(3):
+                state.foot_positions_w[leg, axis] = state.position[axis] + dot(rows[axis], foot, 3)
+            state.foot_contacts[leg] = forces[leg, 2] > 1.0
+        for limb in range(8):
+            state.limb_contacts[limb] = squares(forces[4 + limb], 3) > 0.1**2
+        state.trunk_contact, state.power = squares(forces[12], 3) > 1.0, 0.0
+        for joint in range(12):
+            state.power += abs(state.torques[joint] * state.joint_velocities[joint])
+
+
+@inlined
+def dot(first: Any, second: Any, count: int) -> float:
+    """Of the first `count` values of one robot's vectors, like the two that follow."""
+    total = 0.0
+    for index in range(count):
+        total += first[index] * second[index]
+    return total
+
+
+@inlined
+def squares(values: Any, count: int) -> float:
+    return dot(values, values, count)
+
+
+@inlined
+def squared_distance(first: Any, second: Any, count: int) -> float:
+    total = 0.0
+    for index in range(count):
+        total += (first[index] - second[index]) ** 2
+    return total
+
+
+@inlined
+def count_true(flags: np.ndarray) -> int:
+    total = 0
+    for index in range(len(flags)):
+        total += flags[index] != 0
+    return total
 
 
 def rotation_matrices(quaternions: np.ndarray) -> np.ndarray:
     """(n, 4) unit quaternions in w, x, y, z order to (n, 3, 3)."""
-    w, x, y, z = quaternions[0].tolist() if len(quaternions) == 1 else quaternions.T  # plain floats are faster
-    rows = [
-        [1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)],
-        [2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)],
-        [2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)],
-    ]
-    return np.ascontiguousarray(np.array(rows).reshape(3, 3, -1).transpose(2, 0, 1))
+    return np.array(robot.rotation_rows(*quaternions.T)).transpose(2, 0, 1)

@@ -1,6 +1,5 @@
 """The natively batched Gymnasium adapter behind `gym.make_vec`."""
 
-import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -126,7 +125,7 @@ class A1VectorEnv(VectorEnv):
 
     def _finish(self) -> Observation:
         self.viewer.update_window()
-        return copy.deepcopy(self._observation)
+        return select(self._observation, slice(None))
 
 
 def _spread(rows: dict[str, np.ndarray], mask: np.ndarray) -> dict[str, np.ndarray]:

@@ -1,9 +1,11 @@
 """Sharing the cores between torch and the physics."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
+
+from tert_gym.config import Options
 
 
 @contextmanager
@@ -15,3 +17,8 @@ def single_torch_thread() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(threads)
+
+
+def torch_beside(options: Options) -> AbstractContextManager[None]:
+    """Our own engine's steps are so short that the networks should have the cores."""
+    return nullcontext() if options.backend == "numba" and options.threads != 1 else single_torch_thread()

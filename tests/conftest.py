@@ -46,7 +46,7 @@ def backend(request):
     return request.param
 
 
-@pytest.fixture(params=["mujoco", "pybullet", "warp"])
+@pytest.fixture(params=["mujoco", "numba", "pybullet", "warp"])
 def any_backend(request):
     """For the conformance suite. Isaac Gym's double takes its checks in test_isaacgym.py."""
     return request.param

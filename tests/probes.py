@@ -5,7 +5,13 @@ import numpy as np
 import pybullet
 
 from tert_gym import robot
+from tert_gym.backends import make_backend
 from tert_gym.backends.mujoco.model import Room, build_spec
+from tert_gym.backends.numba.backend import FIELDS
+from tert_gym.backends.numba.data import Robot, Work
+from tert_gym.backends.numba.lanes import WIDTH
+from tert_gym.backends.numba.model import ChainModel
+from tert_gym.backends.numba.structs import dtype_of
 
 
 class MujocoProbe:
@@ -89,7 +95,45 @@ class PybulletProbe:
         pybullet.resetBaseVelocity(self.world.body, (1e12,) * 3, (1e12,) * 3, **self.client)
 
 
+class NumbaProbe:
+    """Takes one physics step with a copy of the robot, and reads what the engine worked out on the way."""
+
+    def __init__(self, backend, index):
+        self._column = backend.robots[index // WIDTH, :, index % WIDTH]
+        self._robot, self._model = (
+            self._column.copy().view(dtype_of(Robot))[0],
+            backend.model.view(dtype_of(ChainModel)),
+        )
+        twin = make_backend("numba", 1, substeps=1)
+        twin.make_room(backend.boxes.shape[1] // 6, backend.surfaces.shape[1])
+        twin.robots[0], twin.surfaces[0] = self._column[:, None], backend.surfaces[index]
+        twin.boxes[0] = backend.boxes[index // WIDTH, :, index % WIDTH, None]
+        twin.step(np.zeros((1, 12)))
+        self._chains = twin.scratch[0][0][0, :, 0].copy().view(dtype_of(Work))[0]["chains"]
+        twin.close()
+
+    def foot_positions(self):
+        calves = self._chains["links"][:4, 2]
+        return self._robot["position"] + calves["origin"] + calves["rotation"] @ (0, 0, -robot.SEGMENT_LENGTH)
+
+    def joint_angle(self, name):
+        return self._robot["chains"]["angles"][divmod(robot.JOINT_NAMES.index(name), 3)]
+
+    def deepest_penetration(self):
+        gaps = [gap for chain in self._chains for gap in chain["contacts"]["gap"][: int(chain["contact_count"])]]
+        return -min([0, *gaps])
+
+    def mass_and_moments(self, name):
+        bodies = self._model["hinges"]["carries"].ravel()
+        body = self._robot["trunk"] if name == "trunk" else bodies[robot.JOINT_NAMES.index(name)]
+        return body["mass"], np.linalg.eigvalsh(body["inertia"])
+
+    def total_mass(self):
+        return sum(self.mass_and_moments(name)[0] for name in ("trunk", *robot.JOINT_NAMES))
+
+    def blow_up(self):
+        self._column[FIELDS["spin_b"].astype(int)] = 1e12
+
+
 def probe(backend, index=0):
-    return {"MujocoBackend": MujocoProbe, "PybulletBackend": PybulletProbe, "WarpBackend": WarpProbe}[
-        type(backend).__name__
-    ](backend, index)
+    return globals()[type(backend).__name__.replace("Backend", "Probe")](backend, index)

@@ -10,8 +10,8 @@ from tests.helpers import ROOT, run_python
 
 # From the bottom up. Each imports only from those before it.
 LAYERS = {
-    "tert_gym": "errors checks robot registry array_conversion terrain state observations rewards backends config task "
-    "conformance viewer env vector_env",
+    "tert_gym": "errors checks compiling records robot registry array_conversion terrain state observations rewards "
+    "backends config task conformance viewer env vector_env",
     "tert_zoo": "files settings threads devices ranks rendezvous policies sb3 evaluation train interop zoo "
     "training hub study benchmark cli __main__",
 }

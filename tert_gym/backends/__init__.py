@@ -60,6 +60,7 @@ class Engine(NamedTuple):
 
 BACKENDS = {
     "mujoco": Engine("mujoco.backend", "MujocoBackend", 16_384),
+    "numba": Engine("numba.backend", "NumbaBackend", 65_536),
     "pybullet": Engine("pybullet", "PybulletBackend", 256),
     "warp": Engine("warp.backend", "WarpBackend", 16_384, uses_gpu=True),
     "isaacgym": Engine(

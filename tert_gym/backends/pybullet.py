@@ -51,7 +51,7 @@ class PybulletBackend:
         quaternion = orientation[:, [3, 0, 1, 2]]  # Bullet's order is x, y, z, w
         rotation = rotation_matrices(quaternion)
         lever = (rotation @ self._centres)[..., 0]  # Bullet's velocity is that of the centre of mass
-        return Snapshot(
+        return Snapshot.of(
             position=position,
             quaternion=quaternion,
             linear_velocity_w=velocity - np.cross(spin, lever),

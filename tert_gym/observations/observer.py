@@ -1,14 +1,17 @@
 """Making observations from their terms: histories, scales, noise, and what a real robot lacks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 from gymnasium import spaces
 
+from tert_gym.compiling import Kernel
 from tert_gym.observations.layout import Layout
 from tert_gym.observations.term import View
 
 Observation = np.ndarray | dict[str, np.ndarray]
+_PER_DRAW = np.float32(2**-15)
 
 
 class Observer:
@@ -19,56 +22,76 @@ class Observer:
         own = layouts["proprio"].items()
         self._pasts = {name: np.zeros((count, term.size), np.float32) for name, term in own if term.history > 1}
         self._noisy_keys = [key for key, layout in layouts.items() if key == "proprio" or layout.noise.any()]
-        self._scales = {key: _briefly(layout.scale) for key, layout in layouts.items() if (layout.scale != 1).any()}
-        self._bounds = {key: (_briefly(each.space.low), _briefly(each.space.high)) for key, each in layouts.items()}
+        self._functions = {
+            key: [
+                partial(self._with_history, name) if term.history > 1 else term.function
+                for name, term in layout.items()
+            ]
+            for key, layout in layouts.items()
+        }
+        self._facts = {
+            key: np.array([each.scale, each.noise, each.space.low, each.space.high]) for key, each in layouts.items()
+        }
 
     def forget(self, robots: np.ndarray) -> None:
         for past in self._pasts.values():
             past[robots] = 0
 
-    def observe(self, view: View, robots: np.ndarray | slice) -> dict[str, np.ndarray]:
-        """Each key's new (n, size) float32 values. `robots` are those of the view; call it once for each step."""
+    def observe(self, view: View) -> dict[str, np.ndarray]:
+        """Each key's new (n, size) float32 values. Call it once for each step of the view's robots."""
         values = {}
-        for key, layout in self.layouts.items():
-            parts = [self._with_history(name, term.function(view), robots) for name, term in layout.items()]
-            joined = np.concatenate(parts, axis=1, dtype=np.float32)
-            if key in self._scales:
-                joined *= self._scales[key]
-            values[key] = self._clipped(key, joined)
+        for key, functions in self._functions.items():
+            values[key] = np.concatenate([function(view) for function in functions], axis=1, dtype=np.float32)
+            _scale(values[key], self._facts[key])
         return values
 
     def add_noise(
         self,
         values: dict[str, np.ndarray],
-        rngs: Sequence[np.random.Generator],
+        draw: Callable[[int], np.ndarray],
         relative: float = 0.0,
         sensor_factors: np.ndarray | None = None,
     ) -> None:
-        """In place, row i from `rngs[i]`. Relative noise is for `proprio` alone, and `sensor_factors` are (n, 1)."""
+        """In place. `draw(size)` gives uniform int16, at least (n, size). Relative noise is for `proprio` alone."""
         if relative:
-            values["proprio"] *= 1 + relative * _uniform(rngs, values["proprio"].shape[1])
-        keys = [key for key in self._noisy_keys if key in values]
+            own, (_, _, low, high) = values["proprio"], self._facts["proprio"]
+            own *= 1 + relative * (draw(own.shape[1])[:, : own.shape[1]] * _PER_DRAW)
+            if sensor_factors is None:
+                own.clip(low, high, out=own)
         if sensor_factors is not None:
-            sizes = [values[key].shape[1] for key in keys]
-            noise = _uniform(rngs, sum(sizes)) * sensor_factors
-            for key, part in zip(keys, np.split(noise, np.cumsum(sizes[:-1]), axis=1), strict=True):
-                values[key] += self.layouts[key].noise * part
-        for key in keys:
-            self._clipped(key, values[key])
+            keys = [key for key in self._noisy_keys if key in values]
+            draws, start = draw(sum(values[key].shape[1] for key in keys)), 0
+            for key in keys:
+                _perturb(values[key], self._facts[key], draws, start, sensor_factors)
+                start += values[key].shape[1]
 
     def hide_unmeasured(self, values: dict[str, np.ndarray]) -> None:
         for key, layout in self.layouts.items():
             values[key][:, ~layout.measured] = 0
 
-    def _with_history(self, name: str, newest: np.ndarray, robots: np.ndarray | slice) -> np.ndarray:
-        if (past := self._pasts.get(name)) is None:
-            return newest
-        past[robots] = rows = np.concatenate([past[robots, newest.shape[1] :], newest], axis=1, dtype=np.float32)
+    def _with_history(self, name: str, view: View) -> np.ndarray:
+        past, newest = self._pasts[name], self.layouts["proprio"][name].function(view)
+        rows = np.concatenate([past[view.robots, newest.shape[1] :], newest], axis=1, dtype=np.float32)
+        past[view.robots] = rows
         return rows
 
-    def _clipped(self, key: str, values: np.ndarray) -> np.ndarray:
-        low, high = self._bounds[key]
-        return np.minimum(np.maximum(values, low, out=values), high, out=values)
+
+@Kernel
+def _scale(values: np.ndarray, facts: np.ndarray) -> None:
+    scale, low, high = facts[0], facts[2], facts[3]
+    for row in values:
+        for index in range(len(row)):
+            row[index] = min(max(row[index] * scale[index], low[index]), high[index])
+
+
+@Kernel
+def _perturb(values: np.ndarray, facts: np.ndarray, draws: np.ndarray, start: int, factors: np.ndarray) -> None:
+    noise, low, high = facts[1], facts[2], facts[3]
+    for robot, row in enumerate(values):
+        own, factor = draws[robot, start:], factors[robot]
+        for index in range(len(row)):
+            moved = row[index] + noise[index] * (np.float32(own[index]) * _PER_DRAW * factor)
+            row[index] = min(max(moved, low[index]), high[index])
 
 
 def observation_space(layouts: Mapping[str, Layout], measured_only: bool = False) -> spaces.Space:
@@ -79,11 +102,11 @@ def observation_space(layouts: Mapping[str, Layout], measured_only: bool = False
     return boxes["proprio"] if len(boxes) == 1 else spaces.Dict(list(boxes.items()))
 
 
-def select(observation: Observation, index: int | np.ndarray) -> Observation:
+def select(observation: Observation, index: int | slice | np.ndarray) -> Observation:
     """A copy of some rows of a batch."""
     if isinstance(observation, dict):
-        return {key: np.take(value, index, axis=0) for key, value in observation.items()}
-    return np.take(observation, index, axis=0)
+        return {key: value[index].copy() for key, value in observation.items()}
+    return observation[index].copy()
 
 
 def overwrite(observation: Observation, robots: np.ndarray, rows: Observation) -> None:
@@ -93,14 +116,3 @@ def overwrite(observation: Observation, robots: np.ndarray, rows: Observation) -
             value[robots] = rows[key]
     else:
         observation[robots] = rows
-
-
-def _briefly(values: np.ndarray) -> np.ndarray:
-    """One number if all are equal, with which NumPy is faster."""
-    return values[0] if (values == values[0]).all() else values
-
-
-def _uniform(rngs: Sequence[np.random.Generator], size: int) -> np.ndarray:
-    """(n, size) in [-1, 1). Four 16-bit draws from each raw word make this a third of the cost of `random`."""
-    words = np.concatenate([rng.bit_generator.random_raw((size + 3) // 4) for rng in rngs])
-    return words.view(np.int16).reshape(len(rngs), -1)[:, :size] * np.float32(2**-15)

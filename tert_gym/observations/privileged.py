@@ -1,7 +1,10 @@
 """What only a simulator knows. With `privileged=True`, each is a key of the observation."""
 
+import math
+
 import numpy as np
 
+from tert_gym.compiling import Kernel
 from tert_gym.observations import mirror
 from tert_gym.observations.scans import FOOT_SCAN_POINTS, SCAN_POINTS
 from tert_gym.observations.term import Term, View
@@ -9,14 +12,25 @@ from tert_gym.state import DYNAMICS_LIMITS
 
 
 def _foot_forces(view: View) -> np.ndarray:
-    cos, sin = np.cos(view.state.heading).astype(np.float32), np.sin(view.state.heading).astype(np.float32)
-    fx, fy, fz = view.state.foot_forces_w.transpose(2, 1, 0)
-    return np.array([cos * fx + sin * fy, cos * fy - sin * fx, fz], dtype=np.float32).T.reshape(-1, 12)
+    forces = np.empty((len(view.records), 12), dtype=np.float32)
+    _turn_to_heading(view.state.records, forces)
+    return forces
+
+
+@Kernel
+def _turn_to_heading(states: np.ndarray, forces: np.ndarray) -> None:
+    for index, state in enumerate(states):
+        cos, sin = np.float32(math.cos(state.heading)), np.float32(math.sin(state.heading))
+        for foot in range(4):
+            force = state.contact_forces_w[foot]
+            forces[index, 3 * foot] = cos * force[0] + sin * force[1]
+            forces[index, 3 * foot + 1] = cos * force[1] - sin * force[0]
+            forces[index, 3 * foot + 2] = force[2]
 
 
 TERMS = {
     "height_scan": Term(
-        lambda view: view.scans[0],
+        lambda view: view.height_scan,
         width=len(SCAN_POINTS),
         meaning="legged_gym's 17 x 11 grid: clip(base height - 0.5 m - ground height, -1, 1)",
         scale=5.0,
@@ -46,7 +60,7 @@ TERMS = {
         bounds=([low for low, _ in DYNAMICS_LIMITS.values()], [high for _, high in DYNAMICS_LIMITS.values()]),
     ),
     "foot_scan": Term(
-        lambda view: view.scans[1],
+        lambda view: view.foot_scan,
         width=4 * len(FOOT_SCAN_POINTS),
         meaning="m of each sole above nine points of the ground near it",
         mirror=mirror.per_leg(mirror.of_points(FOOT_SCAN_POINTS)),
@@ -55,7 +69,7 @@ TERMS = {
         bounds=(-1.0, 1.0),
     ),
     "foot_timers": Term(
-        lambda view: np.hstack([view.air_time, view.ground_time]),
+        lambda view: np.concatenate([view.air_time, view.ground_time], axis=1),
         width=8,
         meaning="s that each foot has been in the air, then on the ground",
         mirror=mirror.join([mirror.FEET] * 2),

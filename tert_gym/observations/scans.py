@@ -1,4 +1,4 @@
-"""The ground around the base and around each foot, found in one pass."""
+"""The ground around the base, and around each foot."""
 
 from typing import TYPE_CHECKING
 
@@ -16,16 +16,12 @@ FOOT_SCAN_POINTS = np.array(
     [(0, 0), (0.05, 0), (0.1, 0), (0.15, 0), (0.2, 0), (0.3, 0), (-0.06, 0), (0, 0.08), (0, -0.08)],
     dtype=np.float32,
 )
-_OFFSETS = np.vstack([SCAN_POINTS, *[FOOT_SCAN_POINTS] * 4])
-_POINTS_PER_ORIGIN = np.array([len(SCAN_POINTS), *[len(FOOT_SCAN_POINTS)] * 4])
-_ORIGIN_DROPS = np.array([0.5, *[robot.FOOT_RADIUS] * 4], dtype=np.float32)  # m below the base, and each foot's centre
+_BASE_DROP = 0.5  # m
 
 
-def ground_scans(state: Snapshot, ground: "Ground", robots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How far a point 0.5 m below the base, and each sole, lie above the ground at their offsets: metres, within ±1."""
-    facing = np.column_stack([np.cos(state.heading), np.sin(state.heading)]).astype(np.float32)
-    origins = np.concatenate([state.position[:, None], state.foot_positions_w], axis=1, dtype=np.float32)
-    origins[..., 2] -= _ORIGIN_DROPS
-    above = ground.scan(robots, origins, facing, _OFFSETS, _POINTS_PER_ORIGIN)
-    above.clip(-1, 1, out=above)
-    return above[:, : len(SCAN_POINTS)], above[:, len(SCAN_POINTS) :]
+def scan_around_base(state: Snapshot, ground: "Ground", robots: np.ndarray) -> np.ndarray:
+    return ground.scan(robots, state.position[:, None], _BASE_DROP, state.heading, SCAN_POINTS)
+
+
+def scan_around_feet(state: Snapshot, ground: "Ground", robots: np.ndarray) -> np.ndarray:
+    return ground.scan(robots, state.foot_positions_w, robot.FOOT_RADIUS, state.heading, FOOT_SCAN_POINTS)

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from tert_gym import robot
 from tert_gym.observations.mirror import Mirror, join
-from tert_gym.observations.scans import ground_scans
+from tert_gym.observations.scans import scan_around_base, scan_around_feet
+from tert_gym.records import Column, Records
 from tert_gym.state import Snapshot
 
 if TYPE_CHECKING:
@@ -19,23 +20,24 @@ if TYPE_CHECKING:
 CLIP = 100.0
 
 
-@dataclass(frozen=True)
-class View:
+class View(Records):
     """Some robots at one instant. Read its arrays, and never change them."""
 
-    state: Snapshot  # the truth
-    joint_angles: np.ndarray  # (n, 12) rad, as the encoders read them
-    command: np.ndarray  # (n, 3) forward and sideways m/s, yaw rad/s
-    last_action: np.ndarray  # (n, 12) after clipping
-    air_time: np.ndarray  # (n, 4) s that each foot has been in the air
-    ground_time: np.ndarray  # (n, 4) s that each foot has been on the ground
-    dynamics: np.ndarray  # (n, 4) friction, added kg, kp and kd
-    _ground: "Ground"
-    _robots: np.ndarray
+    joint_angles = Column(12)  # rad, as the encoders read them
+    last_action = Column(12)  # after clipping
+    command = Column(3)  # forward and sideways m/s, yaw rad/s
+    asked = Column(3)  # `command` without the steering that holds the heading
+    air_time = Column(4)  # s that each foot has been in the air
+    ground_time = Column(4)  # s that each foot has been on the ground
+    landed_after = Column(4)  # s in the air for a foot that has just landed, else 0
+    dynamics = Column(4)  # friction, added kg, kp and kd
+
+    def __init__(self, records: np.ndarray, state: Snapshot, ground: "Ground", robots: np.ndarray) -> None:
+        self.records, self.state, self._ground, self.robots = records, state, ground, robots
 
     def ground_heights(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """World z (n, k) in metres at the world points x, y (n, k), each row on that robot's own tile."""
-        return self._ground.heights(self._robots, x, y)
+        return self._ground.heights(self.robots, x, y)
 
     @property
     def joint_targets(self) -> np.ndarray:
@@ -49,9 +51,14 @@ class View:
         return z - self.ground_heights(x, y)
 
     @cached_property
-    def scans(self) -> tuple[np.ndarray, np.ndarray]:
-        """The (n, 187) of `height_scan` and the (n, 36) of `foot_scan`, in metres."""
-        return ground_scans(self.state, self._ground, self._robots)
+    def height_scan(self) -> np.ndarray:
+        """(n, 187) m that a point 0.5 m below the base lies above the ground around it, within ±1."""
+        return scan_around_base(self.state, self._ground, self.robots)
+
+    @cached_property
+    def foot_scan(self) -> np.ndarray:
+        """(n, 36) m that each sole lies above the ground near it, within ±1. The point beneath it comes first."""
+        return scan_around_feet(self.state, self._ground, self.robots)
 
 
 @dataclass(frozen=True)

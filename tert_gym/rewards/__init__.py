@@ -1,6 +1,7 @@
 """What a step earns."""
 
 from tert_gym.rewards.named import register_reward
-from tert_gym.rewards.term import Term, Transition, weighted_terms
+from tert_gym.rewards.term import Quantities, Reward, Term
+from tert_gym.rewards.transition import Transition
 
-__all__ = ["Term", "Transition", "register_reward", "weighted_terms"]
+__all__ = ["Quantities", "Reward", "Term", "Transition", "register_reward"]

@@ -8,7 +8,8 @@ import numpy as np
 from tert_gym.checks import as_numbers
 from tert_gym.registry import Registry, bare
 from tert_gym.rewards import legged_gym, rolldrop
-from tert_gym.rewards.term import Term, Transition
+from tert_gym.rewards.term import Term
+from tert_gym.rewards.transition import Transition
 
 PRESETS = {"legged-gym": legged_gym.TERMS, "rolldrop": rolldrop.TERMS}
 

@@ -1,65 +1,14 @@
 """The one way to write a reward term, for the papers' tables, users' terms and a recipe's shaping."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tert_gym.observations import View
+from tert_gym.compiling import Kernel
+from tert_gym.rewards.transition import Transition
 from tert_gym.robot import CONTROL_DT
-from tert_gym.state import Snapshot, squared_norm
-
-_STANDING_COMMAND = 0.1  # the norm below which a command counts as zero
-
-
-@dataclass(frozen=True)
-class Transition:
-    """One control step: all that a reward may depend on. Read its arrays, and never change them."""
-
-    before: Snapshot
-    after: Snapshot
-    action: np.ndarray  # (n, 12) after clipping
-    previous_action: np.ndarray  # (n, 12)
-    command: np.ndarray  # (n, 3) forward and sideways m/s, yaw rad/s, as shown before the step
-    asked: np.ndarray  # (n, 3) `command` without the steering that holds the heading
-    landed_after: np.ndarray  # (n, 4) s in the air for a foot that has just landed, else 0
-    penalty_factor: np.ndarray  # (n,) k_c of `penalty_curriculum`
-    view: View  # what an observation term sees after the step, the ground included
-    _values: dict[object, np.ndarray] = field(default_factory=dict, init=False, repr=False)
-
-    def value_of(self, quantity: "Quantity") -> np.ndarray:
-        """Each is worked out once in a step, however many terms use it."""
-        if quantity not in self._values:
-            self._values[quantity] = quantity(self)
-        return self._values[quantity]
-
-    @property
-    def terminated(self) -> np.ndarray:
-        """(n,) whether this step ends the episode early."""
-        return self.after.trunk_contact | self.after.diverged
-
-    @cached_property
-    def linear_error(self) -> np.ndarray:
-        """(n,) squared error of the forward and sideways velocity."""
-        return squared_norm(self.command[:, :2] - self.after.linear_velocity_b[:, :2])
-
-    @cached_property
-    def yaw_error(self) -> np.ndarray:
-        """(n,) squared error of the yaw rate."""
-        return (self.command[:, 2] - self.after.angular_velocity_b[:, 2]) ** 2
-
-    @cached_property
-    def is_moving(self) -> np.ndarray:
-        """(n,) whether each robot is asked for more than standing. It cannot escape that by turning off its heading."""
-        return squared_norm(self.asked) > _STANDING_COMMAND**2
-
-    @cached_property
-    def squared_foot_speed(self) -> np.ndarray:
-        """(n, 4) (m/s)², horizontal."""
-        return squared_norm((self.after.foot_positions_w - self.before.foot_positions_w)[..., :2]) / CONTROL_DT**2
-
 
 Quantity = Callable[[Transition], np.ndarray]  # (n,)
 
@@ -70,9 +19,71 @@ class Term(NamedTuple):
     factor: Quantity | None = None  # a schedule that several terms share
 
 
-def weighted_terms(terms: Mapping[str, Term], step: Transition) -> dict[str, np.ndarray]:
-    """Each term's (n,) share of this step's reward."""
-    return {
-        name: (weight if factor is None else weight * step.value_of(factor)) * CONTROL_DT * step.value_of(function)
-        for name, (weight, function, factor) in terms.items()
-    }
+class Quantities:
+    """Several that one kernel works out. Indexing by name gives one of them.
+
+    The kernel takes the records to fill, those of the step, of the states before and after, and then `more(step)`.
+    """
+
+    def __init__(
+        self, names: Iterable[str], kernel: Kernel, more: Callable[[Transition], tuple] = lambda step: ()
+    ) -> None:
+        self.names, self._kernel, self._more = list(names), kernel, more
+        self._dtype = np.dtype([(name, float) for name in self.names])
+
+    def __getitem__(self, name: str) -> Quantity:
+        return _Member(self, self.names.index(name))
+
+    def __call__(self, step: Transition) -> np.ndarray:
+        """(n, names)."""
+        values = np.empty((len(step.records), len(self.names)))
+        records = values.view(self._dtype)[:, 0]
+        self._kernel(records, step.records, step.before.records, step.after.records, *self._more(step))
+        return values
+
+
+@dataclass(frozen=True)
+class _Member:
+    group: Quantities
+    column: int
+
+    def __call__(self, step: Transition) -> np.ndarray:
+        return step.value_of(self.group)[:, self.column]
+
+
+class Reward:
+    """Weighs a table of terms."""
+
+    def __init__(self, terms: Mapping[str, Term]) -> None:
+        self.terms, self._weights = terms, np.array([term.weight for term in terms.values()], dtype=float)
+        self._starts: dict[Any, int] = {}  # of each group or lone quantity, when their values lie side by side
+        self._width = 0
+        self._columns = np.array([(self._column(term.function), self._column(term.factor)) for term in terms.values()])
+
+    def __call__(self, step: Transition) -> tuple[np.ndarray, np.ndarray]:
+        """Each term's share of this step's reward (terms, n), and their sum (n,)."""
+        count, parts = len(step.records), [step.value_of(source) for source in self._starts]
+        values = parts[0] if len(parts) == 1 and parts[0].ndim == 2 else np.column_stack(parts).astype(float, "C")
+        shares, total = np.empty((len(self._weights), count)), np.empty(count)
+        _weigh(values, self._columns, self._weights, shares, total)
+        return shares, total
+
+    def _column(self, quantity: Quantity | None) -> int:
+        if quantity is None:
+            return -1
+        source, column = (quantity.group, quantity.column) if isinstance(quantity, _Member) else (quantity, 0)
+        if source not in self._starts:
+            self._starts[source] = self._width
+            self._width += len(source.names) if isinstance(source, Quantities) else 1
+        return self._starts[source] + column
+
+
+@Kernel
+def _weigh(values: np.ndarray, columns: np.ndarray, weights: np.ndarray, shares: np.ndarray, total: np.ndarray) -> None:
+    for robot, own in enumerate(values):
+        earned = 0.0
+        for term, weight in enumerate(weights):
+            factor = 1.0 if columns[term, 1] < 0 else own[columns[term, 1]]
+            shares[term, robot] = share = weight * factor * CONTROL_DT * own[columns[term, 0]]
+            earned += share
+        total[robot] = earned

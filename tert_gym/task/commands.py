@@ -1,35 +1,35 @@
 """The velocities that each robot is asked to follow."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from tert_gym.checks import as_numbers
+from tert_gym.compiling import Kernel
 from tert_gym.config import MAX_COMMAND, Options
+from tert_gym.observations import View
 
 
 class Commands:
     def __init__(self, count: int, options: Options) -> None:
-        self._ranges, self._standing_share = options.command_ranges(), options.standing_share()
+        self._ranges, self._standing_share = options.command_ranges().tolist(), options.standing_share()
         self._straight_share = options.straight_probability
-        self.asked = np.zeros((count, 3))  # as last shown, without the steering that holds the heading
         self._drawn = np.zeros((count, 3))
         self._given = np.full((count, 3), np.nan)  # by `hold`
-        self._any_given = False
         self._held_heading = np.zeros(count)
 
     def start(self, robot: int, rng: np.random.Generator) -> None:
         """Robots start facing +x."""
-        self.asked[robot] = self._held_heading[robot] = 0
+        self._held_heading[robot] = 0
         self.redraw(robot, rng)
 
     def redraw(self, robot: int, rng: np.random.Generator) -> None:
-        command = rng.uniform(*self._ranges.T)
-        if rng.random() < self._straight_share:
+        *shares, straight, standing = rng.random(5).tolist()
+        command = [low + (high - low) * share for (low, high), share in zip(self._ranges, shares, strict=True)]
+        if straight < self._straight_share:
             command[2] = 0
-        if rng.random() < self._standing_share:
-            command[:] = 0
-        self._drawn[robot] = command
+        self._drawn[robot] = 0 if standing < self._standing_share else command
 
     def hold(self, command: Any, robots: Any = None) -> None:
         """Show this in place of the drawn commands, which go on being drawn; None lets them show again."""
@@ -50,15 +50,23 @@ class Commands:
                 "one such row for each robot; or None"
             )
         self._given[chosen.astype(int)] = values
-        self._any_given = not np.isnan(self._given).all()
 
-    def show(self, robots: np.ndarray | slice, heading: np.ndarray) -> np.ndarray:
-        """(n, 3) forward and sideways m/s and yaw rad/s. A yaw rate of 0 steers back to where the last turn ended."""
-        held = self._held_heading[robots] = np.where(self.asked[robots, 2] != 0, heading, self._held_heading[robots])
-        command = self._drawn[robots].copy()
-        if self._any_given:
-            command = np.where(np.isnan(given := self._given[robots]), command, given)
-        self.asked[robots] = command
-        error = (held - heading + np.pi) % (2 * np.pi) - np.pi
-        command[:, 2] = np.where(command[:, 2] == 0, np.minimum(np.maximum(0.5 * error, -1), 1), command[:, 2])
-        return command
+    def show(self, view: View) -> None:
+        """Brings its `asked` and `command` up to date. A yaw rate of 0 steers back to where the last turn ended."""
+        _show(view.records, view.state.records, view.robots, self._drawn, self._given, self._held_heading)
+
+
+@Kernel
+def _show(
+    views: np.ndarray, states: np.ndarray, robots: np.ndarray, drawn: np.ndarray, given: np.ndarray, held: np.ndarray
+) -> None:
+    for row, robot in enumerate(robots):
+        view, heading = views[row], states[row].heading
+        if view.asked[2] != 0:
+            held[robot] = heading
+        for axis in range(3):
+            value = drawn[robot, axis] if math.isnan(given[robot, axis]) else given[robot, axis]
+            view.asked[axis] = view.command[axis] = value
+        if view.asked[2] == 0:
+            error = (held[robot] - heading + math.pi) % (2 * math.pi) - math.pi
+            view.command[2] = min(max(0.5 * error, -1.0), 1.0)

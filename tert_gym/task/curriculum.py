@@ -1,12 +1,14 @@
 """legged_gym's curriculum of terrain, and Roll-Drop's of penalties."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from tert_gym.compiling import Kernel
 from tert_gym.rewards import Transition
 from tert_gym.robot import CONTROL_DT
-from tert_gym.state import squared_norm
+from tert_gym.state import dot, squares
 from tert_gym.terrain import LEVELS
 
 _START_LEVELS = 6
@@ -30,11 +32,8 @@ class Curriculum:
         self._asked = np.zeros(count)  # m
         self._covered = np.zeros(count)  # m
 
-    def record(self, step: Transition, running: np.ndarray) -> None:
-        speed = np.sqrt(squared_norm(step.command[:, :2]))
-        along = np.einsum("ni,ni->n", step.command[:, :2], step.after.linear_velocity_b[:, :2])
-        self._asked += running * CONTROL_DT * speed
-        self._covered += running * CONTROL_DT * along / np.maximum(speed, 1e-9)
+    def record(self, step: Transition, ended: np.ndarray) -> None:
+        _record(step.records, step.after.records, ended, self._asked, self._covered)
 
     def restart(self, robot: int, rng: np.random.Generator) -> None:
         start = self._start_difficulty
@@ -49,3 +48,12 @@ class Curriculum:
             promoted = self.levels[robot] + 1
             self.levels[robot] = promoted if promoted < LEVELS else rng.integers(LEVELS)
         self._asked[robot] = self._covered[robot] = 0
+
+
+@Kernel
+def _record(steps: np.ndarray, afters: np.ndarray, ended: np.ndarray, asked: np.ndarray, covered: np.ndarray) -> None:
+    for index, step in enumerate(steps):
+        if not ended[index]:
+            speed = math.sqrt(squares(step.command, 2))
+            asked[index] += CONTROL_DT * speed
+            covered[index] += CONTROL_DT * dot(step.command, afters[index].linear_velocity_b, 2) / max(speed, 1e-9)

@@ -2,24 +2,18 @@
 
 import numpy as np
 
+from tert_gym.compiling import Kernel
 from tert_gym.robot import CONTROL_DT
 
 
-class FootTimers:
-    def __init__(self, count: int) -> None:
-        self.air = np.zeros((count, 4))  # s
-        self.ground = np.zeros((count, 4))  # s
-        self._touched = np.zeros((count, 4), dtype=bool)
-
-    def reset(self, robots: np.ndarray) -> None:
-        self.air, self.ground = self.air.copy(), self.ground.copy()  # the last step's view holds them
-        self.air[robots] = self.ground[robots] = self._touched[robots] = 0
-
-    def advance(self, touches: np.ndarray) -> np.ndarray:
-        """Take one step's (n, 4) contacts; return the (n, 4) seconds that each landing foot swung, else 0."""
-        down = touches | self._touched  # one step without force is not yet a swing
-        landed_after = (self.air + CONTROL_DT) * (down & (self.air > 0))
-        self.air = (self.air + CONTROL_DT) * ~down
-        self.ground = (self.ground + CONTROL_DT) * down
-        self._touched = touches.copy()
-        return landed_after
+@Kernel
+def time_feet(views: np.ndarray, befores: np.ndarray, afters: np.ndarray) -> None:
+    """Moves the timers of these `View` records on by one step."""
+    for index, view in enumerate(views):
+        for foot in range(4):
+            # One step without force is not yet a swing.
+            is_down = afters[index].foot_contacts[foot] or befores[index].foot_contacts[foot]
+            air_time = view.air_time[foot]
+            view.landed_after[foot] = air_time + CONTROL_DT if is_down and air_time > 0 else 0.0
+            view.air_time[foot] = 0.0 if is_down else air_time + CONTROL_DT
+            view.ground_time[foot] = view.ground_time[foot] + CONTROL_DT if is_down else 0.0

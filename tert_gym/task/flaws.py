@@ -17,6 +17,7 @@ class Flaws:
         sizes = [_SIZES.get(name, 1) for name in ranges]
         self._low, self._high = np.repeat(list(ranges.values()), sizes, axis=0).T
         self._varies = self._low < self._high
+        self._any_varies = self._varies.any()
         ends = np.cumsum(sizes).tolist()
         self._columns = {
             name: slice(end - size, end) if size > 1 else end - 1
@@ -25,8 +26,8 @@ class Flaws:
 
     def draw(self, episode_rngs: Sequence[np.random.Generator]) -> dict[str, np.ndarray]:
         """By option: (n,), or (n, 12) for `joint_offset` and (n, 3) for `com_offset`."""
-        values = np.tile(self._low, (len(episode_rngs), 1))
-        if (varies := self._varies).any():
+        values, varies = self._low[None].repeat(len(episode_rngs), axis=0), self._varies
+        if self._any_varies:
             shares = np.array([rng.spawn(1)[0].random(len(varies)) for rng in episode_rngs])
             values[:, varies] += shares[:, varies] * (self._high[varies] - self._low[varies])
         return {name: values[:, columns] for name, columns in self._columns.items()}

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
+from tert_gym.terrain.cover import cover, paint
 from tert_gym.terrain.tile import CELL, CELLS, HALF_TILE, NODES, Tile
 
 LEVELS = 10
 MAX_DIFFICULTY = 0.9
 MOST_BOXES = 64  # on any of these tiles
 _HEIGHT_UNIT = 0.005
+_remembered = lru_cache(4 * LEVELS)  # episodes share a tile that draws nothing
 
 
 def _truncate(height: float) -> float:
@@ -18,18 +21,23 @@ def _truncate(height: float) -> float:
     return int(height / _HEIGHT_UNIT) * _HEIGHT_UNIT
 
 
+@_remembered
 def _slope(grade: float) -> np.ndarray:
     tent = 1 - np.abs(np.linspace(-1, 1, NODES))
     return grade * np.minimum(HALF_TILE * np.outer(tent, tent), 1.5625)
 
 
 def _smooth_slope(difficulty: float, rng: np.random.Generator) -> Tile:
-    sign = 1 if rng.random() < 0.5 else -1
+    return _signed_slope(difficulty, 1 if rng.random() < 0.5 else -1)
+
+
+@_remembered
+def _signed_slope(difficulty: float, sign: int) -> Tile:
     return Tile("smooth-slope", difficulty, np.empty((0, 5)), _slope(sign * 0.4 * difficulty))
 
 
 def _rough_slope(difficulty: float, rng: np.random.Generator) -> Tile:
-    surface = _slope(0.4 * difficulty)
+    surface = _slope(0.4 * difficulty).copy()
     surface[1:-1, 1:-1] += _HEIGHT_UNIT * rng.integers(-10, 11, (NODES - 2, NODES - 2))
     return Tile("rough-slope", difficulty, np.empty((0, 5)), surface)
 
@@ -40,12 +48,14 @@ def _steps(difficulty: float) -> list[tuple[float, float]]:
     return [(HALF_TILE - 0.3 * step, rise * step) for step in range(10)]
 
 
-def _stair_down(difficulty: float, rng: np.random.Generator) -> Tile:
+@_remembered
+def _stair_down(difficulty: float) -> Tile:
     boxes = [(-half, half, -half, half, height) for half, height in _steps(difficulty)]
     return Tile("stair-down", difficulty, np.array(boxes))
 
 
-def _stair_up(difficulty: float, rng: np.random.Generator) -> Tile:
+@_remembered
+def _stair_up(difficulty: float) -> Tile:
     *steps, (platform, bottom) = _steps(difficulty)
     treads = [(half - 0.3, half, -depth) for half, depth in steps]
     boxes = [(inner, outer, -outer, outer, top) for inner, outer, top in treads]
@@ -56,24 +66,20 @@ def _stair_up(difficulty: float, rng: np.random.Generator) -> Tile:
 
 
 def _obstacle(difficulty: float, rng: np.random.Generator) -> Tile:
-    from tert_gym.terrain.cover import cover  # Numba is slow to import
-
     tallest = round(_truncate(0.05 + 0.2 * difficulty) / _HEIGHT_UNIT)
     heights = np.array([-tallest, -tallest // 2, tallest // 2, tallest])
     while True:
         cells = np.zeros((CELLS, CELLS), dtype=np.int8)
         sizes = 10 + 4 * rng.integers(3, size=(20, 2))
         corners = 4 * rng.integers((CELLS - sizes + 3) // 4)
-        for (x, y), (length, width), height in zip(
-            corners.tolist(), sizes.tolist(), heights[rng.integers(4, size=20)], strict=True
-        ):
-            cells[x : x + length, y : y + width] = height
+        paint(np.stack([corners, corners + sizes], axis=2).reshape(-1, 4), heights[rng.integers(4, size=20)], cells)
         cells[25:55, 25:55] = 0
         if len(boxes := cover(cells)) <= MOST_BOXES:
             return Tile("obstacle", difficulty, boxes * [*[CELL] * 4, _HEIGHT_UNIT] - [*[HALF_TILE] * 4, 0])
 
 
-def _flat(difficulty: float, rng: np.random.Generator) -> Tile:
+@_remembered
+def _flat(difficulty: float) -> Tile:
     return Tile("flat", difficulty, np.array([(-HALF_TILE, HALF_TILE, -HALF_TILE, HALF_TILE, 0.0)]))
 
 
@@ -84,20 +90,21 @@ def _bumps(difficulty: float, rng: np.random.Generator) -> Tile:
     return Tile("bumps", difficulty, np.empty((0, 5)), surface)
 
 
-def _soft(difficulty: float, rng: np.random.Generator) -> Tile:
-    return replace(_flat(difficulty, rng), terrain="soft", sinkage=0.01 + 0.05 * difficulty / MAX_DIFFICULTY)
+@_remembered
+def _soft(difficulty: float) -> Tile:
+    return replace(_flat(difficulty), terrain="soft", sinkage=0.01 + 0.05 * difficulty / MAX_DIFFICULTY)
 
 
 # Seeds depend on a terrain's place here, so a new one goes last.
 BUILDERS: dict[str, Callable[[float, np.random.Generator], Tile]] = {
     "smooth-slope": _smooth_slope,
     "rough-slope": _rough_slope,
-    "stair-up": _stair_up,
-    "stair-down": _stair_down,
+    "stair-up": lambda difficulty, rng: _stair_up(difficulty),
+    "stair-down": lambda difficulty, rng: _stair_down(difficulty),
     "obstacle": _obstacle,
-    "flat": _flat,
+    "flat": lambda difficulty, rng: _flat(difficulty),
     "bumps": _bumps,
-    "soft": _soft,
+    "soft": lambda difficulty, rng: _soft(difficulty),
 }
 TERRAINS = tuple(BUILDERS)
 ROUGH_TERRAINS = TERRAINS[:5]

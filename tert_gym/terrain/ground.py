@@ -1,7 +1,5 @@
 """Exact ground heights under a batch of robots, each on its own tile."""
 
-from collections.abc import Hashable
-
 import numba
 import numpy as np
 
@@ -12,34 +10,30 @@ _CELL_GRID, _SURFACE, _BOX_LIST = range(3)  # what a table holds; its last entry
 
 
 class Ground:
-    """Robots on equal tiles share one table of heights, so that a large batch's look-ups mostly hit the cache."""
+    """Robots on one tile share one table of heights, so that a large batch's look-ups mostly hit the cache."""
 
     def __init__(self, count: int) -> None:
         self._table = np.zeros((count, _WIDTH, _WIDTH), dtype=np.float32)
         self._forms = np.zeros((count, 2), dtype=np.int32)  # of each table: what it holds, and its nodes or boxes
         self._slots = np.zeros(count, dtype=int)  # which table each robot reads
         self._free = list(range(count))[::-1]
-        self._keys: dict[int, Hashable] = {}  # each robot's tile, by its content
-        self._shared: dict[Hashable, tuple[int, set[int]]] = {}  # each tile's slot, and the robots on it
+        self._tiles: dict[int, Tile] = {}  # each robot's
+        self._shared: dict[Tile, tuple[int, set[int]]] = {}  # each tile's slot, and the robots on it
 
     def lay(self, robot: int, tile: Tile) -> None:
         self._leave(robot)
-        key = self._keys[robot] = (
-            tile.rim,
-            tile.boxes.tobytes(),
-            None if tile.surface is None else tile.surface.tobytes(),
-        )
-        if key not in self._shared:
-            self._shared[key] = self._fill(self._free.pop(), tile), set()
-        self._slots[robot], robots = self._shared[key]
+        self._tiles[robot] = tile
+        if tile not in self._shared:
+            self._shared[tile] = self._fill(self._free.pop(), tile), set()
+        self._slots[robot], robots = self._shared[tile]
         robots.add(robot)
 
     def _leave(self, robot: int) -> None:
-        if (key := self._keys.pop(robot, None)) is not None:
-            slot, robots = self._shared[key]
+        if (tile := self._tiles.pop(robot, None)) is not None:
+            slot, robots = self._shared[tile]
             robots.remove(robot)
             if not robots:
-                del self._shared[key]
+                del self._shared[tile]
                 self._free.append(slot)
 
     def _fill(self, slot: int, tile: Tile) -> int:
@@ -47,9 +41,9 @@ class Ground:
         if tile.surface is not None:
             self._forms[slot] = _SURFACE, (nodes := len(tile.surface))
             self._table[slot, :nodes, :nodes] = tile.surface
-        elif tile.cells is not None:
+        elif (cells := tile.cells) is not None:
             self._forms[slot] = _CELL_GRID, 0
-            self._table[slot, 1:-1, 1:-1] = tile.cells
+            self._table[slot, 1:-1, 1:-1] = cells
         else:
             self._forms[slot] = _BOX_LIST, len(tile.boxes)
             self._table[slot].flat[: tile.boxes.size] = tile.boxes.ravel()
@@ -57,18 +51,19 @@ class Ground:
 
     def heights(self, robots: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """World z (n, k) in metres at the world points x, y (n, k), row i on the tile of `robots[i]`."""
-        x, y = (np.array(values, dtype=np.float32, order="C") for values in np.broadcast_arrays(x, y))
+        both = (x, y) if np.shape(x) == np.shape(y) else np.broadcast_arrays(x, y)
+        x, y = np.array(both, dtype=np.float32, order="C")
         return _at_points(self._table, self._forms, self._slots[robots], x, y)
 
     def scan(
-        self, robots: np.ndarray, origins: np.ndarray, facing: np.ndarray, offsets: np.ndarray, counts: np.ndarray
+        self, robots: np.ndarray, origins: np.ndarray, drop: float, headings: np.ndarray, offsets: np.ndarray
     ) -> np.ndarray:
-        """How far `origins` (n, o, 3) lie above the ground at `offsets` (k, 2) from them: (n, k), all float32 metres.
+        """How far points `drop` below `origins` (n, o, 3) lie above the ground at `offsets` (k, 2) from them.
 
-        The first `counts[0]` offsets belong to the first origin, and so on. Each robot's are turned by its heading,
-        whose cosine and sine are `facing` (n, 2).
+        Gives (n, o × k) float32 metres, within ±1. Each robot's offsets are turned by its heading.
         """
-        return _above_offsets(self._table, self._forms, self._slots[robots], origins, facing, offsets, counts)
+        given = origins.astype(np.float32, order="C"), np.float32(drop), np.ascontiguousarray(headings), offsets
+        return _above_offsets(self._table, self._forms, self._slots[robots], *given)
 
 
 # The look-ups are the task's hottest code, so they are compiled. Every number in them is a float32.
@@ -89,25 +84,26 @@ def _above_offsets(
     forms: np.ndarray,
     slots: np.ndarray,
     origins: np.ndarray,
-    facing: np.ndarray,
+    drop: np.float32,
+    headings: np.ndarray,
     offsets: np.ndarray,
-    counts: np.ndarray,
 ) -> np.ndarray:
-    above, corners = np.empty((len(slots), len(offsets)), dtype=np.float32), np.empty(len(offsets), dtype=np.uint32)
+    count, size = origins.shape[1], len(offsets)
+    above, corners = np.empty((len(slots), count * size), dtype=np.float32), np.empty(count * size, dtype=np.uint32)
     ahead, left = offsets[:, 0].copy(), offsets[:, 1].copy()
-    x, y, z, heights = np.empty_like(ahead), np.empty_like(ahead), np.empty_like(ahead), np.empty_like(ahead)
+    x, y, heights = np.empty_like(above[0]), np.empty_like(above[0]), np.empty_like(above[0])
     for row, index in enumerate(slots):
-        cos, sin, start = facing[row, 0], facing[row, 1], 0
-        for origin, count in enumerate(counts):
-            for axis, values in enumerate((x, y, z)):
-                values[start : start + count] = origins[row, origin, axis]
-            start += count
-        for point in range(len(x)):
-            x[point] += cos * ahead[point] - sin * left[point]
-            y[point] += sin * ahead[point] + cos * left[point]
+        cos, sin = np.float32(np.cos(headings[row])), np.float32(np.sin(headings[row]))
+        for origin in range(count):
+            start = np.uint64(origin * size)
+            for point in range(np.uint64(size)):
+                x[start + point] = origins[row, origin, 0] + (cos * ahead[point] - sin * left[point])
+                y[start + point] = origins[row, origin, 1] + (sin * ahead[point] + cos * left[point])
         _look_up(tables[index].ravel(), forms[index, 0], forms[index, 1], x, y, corners, heights)
-        for point in range(len(x)):
-            above[row, point] = z[point] - heights[point]
+        for origin in range(count):
+            start, z = np.uint64(origin * size), origins[row, origin, 2] - drop
+            for point in range(np.uint64(size)):
+                above[row, start + point] = min(max(z - heights[start + point], np.float32(-1)), np.float32(1))
     return above
 
 

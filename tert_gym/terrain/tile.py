@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from tert_gym.checks import as_numbers, check_number
+from tert_gym.terrain.cover import paint
 
 HALF_TILE = 4.0
 CELL, CELLS = 0.1, 80  # the edges of our own boxes lie on this grid
@@ -19,6 +20,16 @@ DEPTH = 3.0  # solid ground reaches at least this far below the rim
 TROTTING_LOAD = 61.0  # N on a foot: half of the robot's weight
 _DAMPING_RATIO = 0.3  # of soft ground under that load; more would keep a foot from sinking within its stance
 _MAX_PIECES = 1024  # boxes, with the floor that lies between a user's holes
+_CENTRE_AND_HALF = np.array([(0.5, 0.5), (-0.5, 0.5)])
+_WHOLE_WORLD = np.array([(-WORLD_EDGE, WORLD_EDGE, -WORLD_EDGE, WORLD_EDGE, 0)])
+_RIM = np.array(
+    [
+        (HALF_TILE, WORLD_EDGE, -WORLD_EDGE, WORLD_EDGE, 0),
+        (-WORLD_EDGE, -HALF_TILE, -WORLD_EDGE, WORLD_EDGE, 0),
+        (-HALF_TILE, HALF_TILE, HALF_TILE, WORLD_EDGE, 0),
+        (-HALF_TILE, HALF_TILE, -WORLD_EDGE, -HALF_TILE, 0),
+    ]
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,22 +94,21 @@ class Tile:
         return cls("custom", 0.0, np.vstack([np.reshape(floor, (-1, 5)), rows]), rim=rim)
 
     @cached_property
-    def solids(self) -> np.ndarray:
-        """(k + 4, 2, 3) centre and half size of every box, the four of the rim first. Soft ground is one box."""
-        near, far = HALF_TILE, WORLD_EDGE
-        sides = [
-            (near, far, -far, far),
-            (-far, -near, -far, far),
-            (-near, near, near, far),
-            (-near, near, -far, -near),
-        ]
-        boxes = np.vstack([[(*side, self.rim) for side in sides], self.boxes])
-        if self.sinkage:  # a sunken foot would strike the seams
-            boxes = np.array([(-far, far, -far, far, self.rim)])
+    def bounds(self) -> np.ndarray:
+        """(k + 4, 2, 3) lowest and highest corner of every box, the four of the rim first. Soft ground is one box."""
+        # A sunken foot would strike the seams.
+        outside = _WHOLE_WORLD if self.sinkage else _RIM
+        boxes = np.concatenate([outside, self.boxes[: 0 if self.sinkage else None]])
+        boxes[: len(outside), 4] = self.rim
         lowest = boxes[:, 4].min() if self.surface is None else self.surface.min()
-        low = np.column_stack([boxes[:, 0], boxes[:, 2], np.full(len(boxes), min(self.rim - DEPTH, lowest - 1))])
-        high = boxes[:, [1, 3, 4]]
-        return np.stack([(low + high) / 2, (high - low) / 2], axis=1)
+        corners = boxes[:, [[0, 2, 4], [1, 3, 4]]]
+        corners[:, 0, 2] = min(self.rim - DEPTH, lowest - 1)
+        return np.ascontiguousarray(corners)
+
+    @cached_property
+    def solids(self) -> np.ndarray:
+        """(k + 4, 2, 3) centre and half size of the same boxes."""
+        return _CENTRE_AND_HALF @ self.bounds
 
     @property
     def spring(self) -> tuple[float, float]:
@@ -106,17 +116,24 @@ class Tile:
         stiffness = TROTTING_LOAD / self.sinkage
         return stiffness, 2 * _DAMPING_RATIO * np.sqrt(stiffness * TROTTING_LOAD / 9.81)
 
-    @cached_property
+    @property
     def cells(self) -> np.ndarray | None:
         """(80, 80) heights of the boxes, indexed [x, y]. None for a surface, or if an edge is off that grid."""
-        boxes = self.boxes[np.argsort(self.boxes[:, 4])]
-        edges = (boxes[:, :4] + HALF_TILE) / CELL
-        if self.surface is not None or np.abs(edges - np.rint(edges)).max(initial=0) > 1e-4:
+        if self._on_grid is None:
             return None
-        cells = np.full((CELLS, CELLS), self.rim - DEPTH, dtype=np.float32)
-        for (x0, x1, y0, y1), top in zip(np.rint(edges).astype(int).tolist(), boxes[:, 4], strict=True):
-            cells[x0:x1, y0:y1] = top
+        paint(*self._on_grid, cells := np.full((CELLS, CELLS), self.rim - DEPTH, dtype=np.float32))
         return cells
+
+    @cached_property
+    def _on_grid(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """The boxes' edges in cells, and their tops, from the lowest up."""
+        if self.surface is not None:
+            return None
+        boxes = self.boxes[self.boxes[:, 4].argsort()]
+        whole = np.rint(edges := (boxes[:, :4] + HALF_TILE) / CELL)
+        if np.abs(edges - whole).max(initial=0) > 1e-4:
+            return None
+        return np.minimum(np.maximum(whole, 0), CELLS).astype(int), boxes[:, 4].copy()
 
 
 def check_map_shape(name: object, shape: tuple[int, ...]) -> None:

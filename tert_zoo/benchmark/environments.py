@@ -1,108 +1,112 @@
-"""How fast the environments step."""
+"""How fast the environments step: on our engine beside MuJoCo, and beside their peers."""
 
 import importlib.util
-import time
-from collections.abc import Callable
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, closing
 from statistics import median
-from typing import Any
 
-import gymnasium
 import numpy as np
 import psutil
 
-from tert_gym import ENV_IDS, EPISODE_STEPS, robot
+from tert_gym import robot
 from tert_gym.backends import usable_cores
-from tert_gym.backends.mujoco.backend import MujocoBackend
 from tert_gym.checks import check_integer
-from tert_gym.vector_env import A1VectorEnv
-from tert_zoo.benchmark.figure import Figure
+from tert_zoo.benchmark.figure import Figure, Progress
+from tert_zoo.benchmark.load import Load, seconds
 
-_WARM_UP_STEPS = 25  # robots have landed by then
+PEER_TASK = "Go1JoystickRoughTerrain-v1"
 _PYBULLET_ROBOTS = 20
 
 
 def benchmark_environments(
-    robots: int = 384,
-    scale: tuple[int, int] = (400, 4000),
-    rounds: int = 20,
-    progress: Callable[[float], None] = lambda done: None,
+    robots: int = 384, scale: tuple[int, int] = (400, 4096), rounds: int = 20, progress: Progress = lambda done: None
 ) -> list[Figure]:
-    """Each time is the median of its `rounds`."""
+    """Times that are compared are taken in turns, and each figure is the median of its `rounds`."""
     check_integer("rounds", rounds, 1, 1000)
-    # Memory comes first, as a process does not hand back all that it has used.
-    (few, many), memory = _interleaved(rounds, 3, *({"robots": count, "privileged": True} for count in scale))
-    figures = [
-        Figure(f"{scale[0]} robots, privileged observation", 1e6 * median(few), "µs/step"),
-        Figure(f"{scale[1]} robots, privileged observation", 1e6 * median(many), "µs/step"),
-        Figure("Growth per robot-step", 100 * (median(many / few) - 1), "%"),
-        Figure("Memory of the process, holding both", memory / 1e9, "GB"),
-    ]
-    progress(0.6)
-    for label, options in (("default", {}), ("privileged", {"privileged": True})):
-        with closing(Load(robots, **options)) as load:
-            whole, bare = np.array([load.against_bare_physics(10) for _ in range(rounds)]).T
-        figures += [
-            Figure(f"{robots} robots, {label} observation", 1 / median(whole), "steps/s"),
-            Figure(f"Bare Batch.step, {label} run", 1 / median(bare), "steps/s"),
-            Figure(f"Share of the bare rate, {label}", 100 * median(bare / whole), "%"),
-        ]
-        progress(0.6 + len(figures) / 30)
-
-    if importlib.util.find_spec("pybullet"):
-        ours, bullet = _interleaved(rounds, 5, {"robots": robots}, {"robots": _PYBULLET_ROBOTS, "backend": "pybullet"})[
-            0
-        ]
-        cores = min(robots, usable_cores())
-        figures += [
-            Figure("PyBullet, one core", 1 / median(bullet), "steps/s"),
-            Figure(f"MuJoCo per core, on {cores}", median(bullet / ours) / cores, "× PyBullet"),
-        ]
-    progress(1)
+    parts = (
+        lambda: _engines(robots, rounds),
+        lambda: _growth(*scale, rounds),
+        lambda: _one_robot(rounds),
+        lambda: _envpool(robots, rounds),
+    )
+    figures = []
+    for index, part in enumerate(parts):
+        figures += part()
+        progress((index + 1) / len(parts))
     return figures
 
 
-def _interleaved(rounds: int, steps: int, *settings: dict[str, Any]) -> tuple[np.ndarray, int]:
-    """Seconds per robot-step (loads, rounds), and the resident bytes while all the loads exist."""
+def _engines(robots: int, rounds: int) -> list[Figure]:
+    sizes = {"numba": (robots, 100), "mujoco": (robots, 5)}
+    if importlib.util.find_spec("pybullet"):
+        sizes["pybullet"] = min(robots, _PYBULLET_ROBOTS), 5
     with ExitStack() as stack:
-        loads = [stack.enter_context(closing(Load(**options))) for options in settings]
-        times = [[load.seconds_per_step(load.draw_actions(steps)) for load in loads] for _ in range(rounds)]
-        return np.array(times).T, psutil.Process().memory_info().rss
+        loads = {name: stack.enter_context(closing(Load(sizes[name][0], backend=name, threads=1))) for name in sizes}
+        times = np.array([[load.time_parts(sizes[name][1]) for name, load in loads.items()] for _ in range(rounds)])
+    figures = []
+    for label, part in (("Physics", times[..., 1].T), ("Whole environment", times[..., 0].T)):
+        figures += [
+            Figure(f"{label}, one core: {name}", 1e6 * median(own), "µs/step")
+            for name, own in zip(sizes, part, strict=True)
+        ]
+        figures.append(Figure(f"{label}: numba's speed", median(part[1] / part[0]), "× mujoco"))
+    return figures
 
 
-class Load:
-    """Robots on mixed terrain that tread at random, with time-outs spread evenly as they are in a long run."""
+def _growth(few: int, many: int, rounds: int) -> list[Figure]:
+    options = {"backend": "numba", "privileged": True, "threads": 1}
+    with closing(Load(few, **options)) as small, closing(Load(many, **options)) as large:  # type: ignore[arg-type]
+        ratios = [large.time(10) / small.time(100) for _ in range(rounds)]
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:  # which has no freed memory to reuse
+        size = pool.submit(_bytes_per_robot, many, options).result()
+    return [
+        Figure(
+            f"numba, privileged: a robot's cost among {many:,} against {few:,}", 100 * (median(ratios) - 1), "% more"
+        ),
+        Figure("numba, privileged: memory per robot", size / 1e3, "kB"),
+    ]
 
-    def __init__(self, robots: int, **options: Any) -> None:
-        env = gymnasium.make_vec(ENV_IDS["mixed"], robots, autoreset_mode="SameStep", **options)
-        assert isinstance(env, A1VectorEnv)
-        self._env, self.task, self._rng = env, env.task, np.random.default_rng(0)
-        env.reset(seed=0)
-        env.task.steps[:] = np.arange(robots) * EPISODE_STEPS // robots
-        self.seconds_per_step(self.draw_actions(_WARM_UP_STEPS))
 
-    def draw_actions(self, steps: int) -> np.ndarray:
-        return self._rng.normal(0, 0.5, (steps, self._env.num_envs, 12))
+def _bytes_per_robot(robots: int, options: dict) -> float:
+    Load(min(robots, 64), **options).close()  # loads the kernels
+    before = psutil.Process().memory_info().rss
+    with closing(Load(robots, **options)) as load:
+        for _ in range(3):
+            load.env.reset()
+        load.time(10)
+        return (psutil.Process().memory_info().rss - before) / robots
 
-    def seconds_per_step(self, actions: np.ndarray) -> float:
-        start = time.perf_counter()
-        for action in actions:
-            self._env.step(action)
-        return (time.perf_counter() - start) / (len(actions) * self._env.num_envs)
 
-    def against_bare_physics(self, steps: int) -> tuple[float, float]:
-        """Seconds per robot-step of the environment, and of `Batch.step` alone from the same start."""
-        backend, actions = self._env.task.backend, self.draw_actions(steps)
-        assert isinstance(backend, MujocoBackend)
-        batch, targets = backend.batch, robot.DEFAULT_POSE + robot.ACTION_SCALE * actions
-        saved, controls = batch.state.copy(), batch.bind("ctrl")
-        start = time.perf_counter()
-        for target in targets:
-            controls[:] = target
-            batch.step(nstep=robot.SUBSTEPS)
-        bare = (time.perf_counter() - start) / (steps * self._env.num_envs)
-        batch.state[:] = saved
-        return self.seconds_per_step(actions), bare
+def _one_robot(rounds: int) -> list[Figure]:
+    with closing(Load(1, interface="gym.make")) as ours, closing(Load(1, "Ant-v5", "gym.make")) as ant:
+        own, theirs = np.array([(ours.time(300), ant.time(300)) for _ in range(rounds)]).T
+    return [
+        Figure("gym.make's step on mujoco", 1e6 * median(own), "µs"),
+        Figure("gym.make's step on mujoco, as a share of Ant-v5's", 100 * median(own / theirs), "%"),
+    ]
 
-    def close(self) -> None:
-        self._env.close()
+
+def _envpool(robots: int, rounds: int) -> list[Figure]:
+    """Nothing, unless it is installed. Both tread at random, as far as each joint's target goes."""
+    if not importlib.util.find_spec("envpool"):
+        return []
+    import envpool
+
+    threads, rng = usable_cores(), np.random.default_rng(0)
+    peer = envpool.make_gymnasium(PEER_TASK, num_envs=robots, num_threads=threads, seed=0)
+    peer.reset()
+    spread = 0.5 * robot.ACTION_SCALE / peer.config["action_scale"]
+
+    def peer_seconds(steps: int) -> float:
+        actions = rng.normal(0, spread, (steps, robots, 12))
+        return seconds(lambda: [peer.step(action) for action in actions]) / (steps * robots)
+
+    peer_seconds(25)
+    with closing(Load(robots, backend="numba", terrain="rough-slope", threads=threads)) as load:
+        ours, theirs = np.array([(load.time(100), peer_seconds(10)) for _ in range(rounds)]).T
+    return [
+        Figure(f"Rough slope on numba, {threads} threads", 1 / median(ours), "steps/s"),
+        Figure(f"EnvPool's {PEER_TASK}, the same", 1 / median(theirs), "steps/s"),
+        Figure("Rough slope's speed", median(theirs / ours), "× EnvPool"),
+    ]

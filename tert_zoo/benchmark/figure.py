@@ -1,6 +1,9 @@
-"""One line of the benchmark's table."""
+"""One figure of a benchmark's table."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+
+Progress = Callable[[float], None]
 
 
 @dataclass(frozen=True)
@@ -8,3 +11,4 @@ class Figure:
     name: str
     value: float
     unit: str
+    column: str = "Value"  # figures of one name share a row

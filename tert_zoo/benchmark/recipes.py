@@ -1,4 +1,4 @@
-"""Each `paper` recipe for a few iterations at its full width: its memory, and the time that the whole would take."""
+"""Each `paper` recipe on our engine, for a few iterations at full width: its memory, and the whole run's time."""
 
 import multiprocessing
 import sys
@@ -17,11 +17,14 @@ import torch
 from tert_zoo import zoo
 from tert_zoo.benchmark.figure import Figure
 from tert_zoo.devices import check_device
+from tert_zoo.settings import override
 from tert_zoo.train.recipes import RECIPES
 from tert_zoo.train.recipes.student import StudentRecipe
 from tert_zoo.train.start import train
 
-PAPER_RECIPES: dict[str, Any] = {kind: recipes["paper"] for kind, recipes in RECIPES.items() if kind != "all"}
+PAPER_RECIPES: dict[str, Any] = {
+    kind: override(recipes["paper"], {"env.backend": "numba"}) for kind, recipes in RECIPES.items() if kind != "all"
+}
 _ITERATIONS, _STUDENT_STEPS, _STUDENT_UPDATES = 3, 5, 10
 
 

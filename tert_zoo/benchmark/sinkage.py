@@ -15,7 +15,7 @@ _SETTLING_STEPS = 40
 def benchmark_sinkage() -> list[Figure]:
     """On each engine that is installed."""
     figures = []
-    for backend in ("mujoco", "pybullet", "warp"):
+    for backend in ("mujoco", "numba", "pybullet", "warp"):
         try:
             depths = trotting_sinkage(load("tert-a1"), backend)
         except ModuleNotFoundError:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from tert_zoo.cli import check, commands, evaluate, share, study, train
+from tert_zoo.cli import bench, check, commands, evaluate, share, study, train
 from tert_zoo.cli.options import path_option
 
 app = typer.Typer(
@@ -26,7 +26,7 @@ app.add_typer(study.app, name="study")
 app.command("export")(share.export_command)
 app.command("push")(share.push_command)
 app.command("check")(check.check_command)
-app.command("bench")(commands.bench_command)
+app.command("bench")(bench.bench_command)
 
 
 def _print_version(asked: bool) -> None:

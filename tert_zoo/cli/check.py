@@ -14,7 +14,12 @@ from tert_gym.config import Options
 from tert_zoo import zoo
 from tert_zoo.cli.options import Backend
 
-_PACKAGES = {"mujoco": ["mujoco"], "pybullet": ["pybullet"], "warp": ["mujoco", "mujoco-warp", "warp-lang"]}
+_PACKAGES = {
+    "mujoco": ["mujoco"],
+    "numba": ["numba", "llvmlite"],
+    "pybullet": ["pybullet"],
+    "warp": ["mujoco", "mujoco-warp", "warp-lang"],
+}
 _WALK_LEVELS, _LEAST_CROSSED, _SPEEDS = (1, 2, 3, 4), 0.75, (0.3, 0.55)
 
 

@@ -1,20 +1,15 @@
-"""`tert list`, `play` and `bench`."""
+"""`tert list` and `play`."""
 
-import json
-from collections.abc import Callable
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 from typer import Option
 
-from tert_gym.checks import check_choice
 from tert_gym.terrain import TERRAINS
 from tert_zoo import zoo
-from tert_zoo.benchmark.figure import Figure
-from tert_zoo.cli.options import AsJson, Backend, EnvOptions, PolicyName, env_options, gains, path_option
+from tert_zoo.cli.options import Backend, EnvOptions, PolicyName, env_options, gains, path_option
 from tert_zoo.cli.output import print_table, progress_bar
 from tert_zoo.files import read_json_object
 from tert_zoo.zoo import index
@@ -75,46 +70,3 @@ def play_command(
     )
     if video:
         print(f"Wrote {video}")
-
-
-def bench_command(
-    suite: Annotated[
-        list[str] | None,
-        Option(help="environments, policies, scale, recipes or sinkage. Repeatable. Default: the first three."),
-    ] = None,
-    rounds: Annotated[int, Option(min=1, max=1000, help="Rounds of each measurement; the median counts.")] = 20,
-    device: Annotated[str, Option(help="Where the networks of the recipes run.")] = "cpu",
-    against: Annotated[Path | None, path_option("Time this code beside another clone, such as a release.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Measure speed and memory on this machine."""
-    from tert_zoo.benchmark import environments, policies, recipes, scale, sinkage
-    from tert_zoo.benchmark.against import benchmark_against
-
-    suites: dict[str, Callable[[Callable[[float], None]], list[Figure]]] = {
-        "environments": lambda progress: environments.benchmark_environments(rounds=rounds, progress=progress),
-        "policies": lambda progress: policies.benchmark_policies(rounds=rounds, progress=progress),
-        "scale": lambda progress: (
-            scale.benchmark_task_code(rounds=rounds)
-            + scale.benchmark_peer(rounds=rounds)
-            + scale.benchmark_warp(rounds)
-        ),
-        "recipes": lambda progress: recipes.benchmark_recipes(device, progress),
-        "sinkage": lambda progress: sinkage.benchmark_sinkage(),
-    }
-    chosen, figures = suite or list(suites)[:3], []
-    if against is not None:
-        suites["against"] = partial(benchmark_against, against, rounds)
-        chosen = [*(suite or []), "against"]
-    for name in chosen:
-        check_choice("suite", name, suites)
-    if device != "cpu" and "recipes" not in chosen:
-        raise ValueError("--device belongs to --suite recipes; the other suites measure the CPU")
-    for name in chosen:
-        with progress_bar(f"Measuring {name}") as progress:
-            figures += suites[name](progress)
-    if as_json:
-        print(json.dumps([asdict(figure) for figure in figures], indent=2))
-    else:
-        rows = [[f.name, f"{f.value:,.{0 if f.value >= 1000 else 1 if f.value >= 2 else 2}f}", f.unit] for f in figures]
-        print_table(["Measure", "Value", "Unit"], rows)

@@ -10,7 +10,7 @@ from tert_zoo.settings import parse_assignments
 
 POLICY_HELP = "A name from `tert list`, a policy folder, a legged_gym or Isaac Lab .pt file, or a Hub id (owner/repo)."
 PolicyName = Annotated[str, Argument(metavar="POLICY", help=POLICY_HELP)]
-Backend = Annotated[str, Option(help="mujoco, pybullet, warp or isaacgym.")]
+Backend = Annotated[str, Option(help="mujoco, numba, pybullet, warp or isaacgym.")]
 EnvOptions = Annotated[
     list[str] | None,
     Option("--env", metavar="NAME=VALUE", help="Any environment option, as in Python or JSON. Repeatable."),

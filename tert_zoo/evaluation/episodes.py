@@ -10,11 +10,11 @@ import numpy as np
 from tert_gym.config import Options
 from tert_gym.task import StepResult, Task
 from tert_gym.terrain import Tile, terrain_number
-from tert_zoo.threads import single_torch_thread
+from tert_zoo.threads import torch_beside
 
 MAX_EPISODES = 10_000
 SEED_SETS = ("test", "validation")
-BATCH_SIZES = {"mujoco": 500, "pybullet": 50, "warp": 1000, "isaacgym": 250}
+BATCH_SIZES = {"mujoco": 500, "numba": 500, "pybullet": 50, "warp": 1000, "isaacgym": 250}
 
 
 class Predictor(Protocol):
@@ -52,7 +52,7 @@ def simulate(
     """One episode on each tile, with deterministic actions. Yields each step, and whose episode it belongs to (n,)."""
     count = len(tiles)
     running, state = np.ones(count, dtype=bool), None
-    with closing(Task(count, options, steps)) as task, single_torch_thread():
+    with closing(Task(count, options, steps)) as task, torch_beside(options):
         for index, rng in enumerate(rngs):
             task.seed(index, rng)
         observation, _ = task.reset(tiles=tiles)

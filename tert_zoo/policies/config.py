@@ -127,18 +127,21 @@ class PolicyConfig:
         shapes = self.shapes()
         first = next(iter(shapes))
         given = observation if isinstance(observation, Mapping) else {first: observation}
-        fix = f"; make the environment with **policy.env_options, here {self.env_options}" if self.env_options else ""
         if missing := [key for key in shapes if key not in given]:
-            raise ValueError(f"the observation lacks {', '.join(missing)}, which this policy reads{fix}")
+            raise ValueError(f"the observation lacks {', '.join(missing)}, which this policy reads{self._advice()}")
         parts = {key: np.asarray(given[key], dtype=np.float32) for key in shapes}
-        batch = parts[first].shape[:1] if parts[first].ndim > len(shapes[first]) else ()
+        batch, flat = parts[first].shape[:1] if parts[first].ndim > len(shapes[first]) else (), []
         for key, shape in shapes.items():
-            if parts[key].shape != (*batch, *shape):
-                raise ValueError(f"observation {key!r} has shape {parts[key].shape}, not {(*batch, *shape)}{fix}")
-        inputs = np.concatenate([parts[key].reshape(*batch, math.prod(shape)) for key, shape in shapes.items()], -1)
+            if parts[key].shape != (expected := batch + shape):
+                raise ValueError(f"observation {key!r} has shape {parts[key].shape}, not {expected}{self._advice()}")
+            flat.append(parts[key].reshape(*batch, math.prod(shape)))
+        inputs = np.concatenate(flat, -1)
         if self.indices is not None:
             inputs = inputs[..., self.indices]
-        if not np.isfinite(inputs).all():
+        if np.count_nonzero(np.isfinite(inputs)) < inputs.size:
             key = next(key for key, part in parts.items() if not np.isfinite(part).all())
             raise ValueError(f"observation {key!r} holds NaN or infinity; every value must be finite")
         return inputs
+
+    def _advice(self) -> str:
+        return f"; make the environment with **policy.env_options, here {self.env_options}" if self.env_options else ""

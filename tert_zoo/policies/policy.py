@@ -5,6 +5,7 @@ import json
 import os
 import uuid
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -18,6 +19,7 @@ from tert_zoo.policies.config import PolicyConfig
 from tert_zoo.policies.folder import check_weights, read_config, read_weights, write_folder
 from tert_zoo.policies.history import History, check_starts, check_state
 from tert_zoo.policies.networks import NETWORKS
+from tert_zoo.threads import single_torch_thread
 
 
 class Policy(nn.Module):
@@ -65,14 +67,16 @@ class Policy(nn.Module):
         `state` is consumed: keep only the returned one. `episode_start` (n,) forgets the history of its true rows.
         """
         values = self.config.read(observation)
-        inputs = torch.atleast_2d(torch.from_numpy(values)).to(self._bounds.device)
-        check_state(state, self._identity, len(inputs))
-        starts = torch.from_numpy(check_starts(episode_start, len(inputs))).to(inputs.device)
-        with torch.inference_mode():
+        rows, device = values.reshape(-1, values.shape[-1]), self._bounds.device
+        check_state(state, self._identity, len(rows))
+        starts = check_starts(episode_start, len(rows))
+        threads = single_torch_thread() if len(rows) == 1 else nullcontext()  # waking more costs more than they save
+        with torch.inference_mode(), threads:
             if self.network.remembers:
-                state = state or self.new_history(len(inputs))
-            action = self.act(inputs, starts, state, deterministic)
-        return action.reshape(values.shape[:-1] + self._action_shape).cpu().numpy(), state
+                state = state or self.new_history(len(rows))
+            own_starts = torch.from_numpy(starts).to(device) if state and np.count_nonzero(starts) else None
+            action = self.act(torch.from_numpy(rows).to(device), own_starts, state, deterministic)
+        return action.cpu().numpy().reshape(values.shape[:-1] + self._action_shape), state
 
     def save(self, folder: str | os.PathLike[str], half: bool = False) -> None:
         """Write the policy folder. A folder in which another program has a file of either name is refused.
@@ -106,21 +110,21 @@ class Policy(nn.Module):
         )
 
     def act(
-        self, inputs: torch.Tensor, starts: torch.Tensor, history: History | None, deterministic: bool
+        self, inputs: torch.Tensor, starts: torch.Tensor | None, history: History | None, deterministic: bool
     ) -> torch.Tensor:
         """`predict` on tensors: (n, inputs) to (n, actions). `history` is None if the network has no memory."""
         if history is None:
             return self._explore_and_clip(self.network(inputs), deterministic)
-        ages = history.ages.masked_fill(starts, 0)
+        ages = history.ages if starts is None else history.ages.masked_fill(starts, 0)
         action = self.network.step(inputs, history.previous_action, ages, history.memory)
         action = self._explore_and_clip(action, deterministic)
         history.ages, history.previous_action = ages + 1, action.clone()
         return action
 
     def _explore_and_clip(self, action: torch.Tensor, deterministic: bool) -> torch.Tensor:
-        if self.log_std is not None and not deterministic:
+        if not deterministic and self.log_std is not None:
             action = action + self.log_std.exp() * torch.randn_like(action)
-        return action.clamp(self._bounds[0], self._bounds[1])
+        return action.clamp(*self._bounds.unbind())
 
 
 def _fingerprint(config: PolicyConfig, weights: Mapping[str, torch.Tensor]) -> str:

@@ -44,10 +44,12 @@ _ADVICE = "a zoo policy cannot carry it. VecNormalize is the only wrapper of obs
 def check_wrappers(env: VecEnv) -> None:
     if (options := a1_options(env)) is None:
         return
-    for own, wrapped in zip(options.spaces(), (env.observation_space, env.action_space), strict=True):
+    *outer, innermost = layers(env)
+    is_batch = isinstance(innermost, A1VecEnv)  # which may have left out privileged keys
+    own_spaces = (innermost.task.observation_space, innermost.task.action_space) if is_batch else options.spaces()
+    for own, wrapped in zip(own_spaces, (env.observation_space, env.action_space), strict=True):
         if own != wrapped:
             raise ValueError(f"a wrapper such as VecFrameStack turns the A1's {own} into {wrapped}, and {_ADVICE}")
-    *outer, innermost = layers(env)
     for layer in outer:
         is_wrapper = isinstance(layer, VecEnvWrapper | VectorWrapper | gymnasium.Wrapper)
         if is_wrapper and not isinstance(layer, _HARMLESS) and _changes_anything(layer, options):

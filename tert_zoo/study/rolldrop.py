@@ -30,7 +30,7 @@ _CURVE_POINTS = 50
 
 @dataclass(frozen=True)
 class RollDropStudy:
-    recipe: RollDropRecipe = ROLLDROP_RECIPES["quick"]
+    recipe: RollDropRecipe = ROLLDROP_RECIPES["study"]
     seeds: int = 3
     noise_levels: tuple[float, ...] = (*NOISE_LEVELS, 1.0, 1.5, 2.0, 2.5, 3.0)
     noise_runs: int = NOISE_RUNS

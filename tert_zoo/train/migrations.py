@@ -4,6 +4,8 @@ from pathlib import Path
 from typing import Any
 
 FORMAT_VERSION = 2
+_ALL_FIXED = {"smoothness": 0.0, "optimizer": "adam", "mixed_precision": False}
+_TEACHER_FIXED = {"activation": "elu", "near_sighted": False}
 _TERRAIN_FIXED = {"staggered_starts": False, "value_weight": 1.0, "gradient_clip": 1.0, "last_rate_share": 1.0}
 _ROLLDROP_FIXED: dict[str, Any] = {"staggered_starts": True, "value_weight": 0.5, "gradient_clip": 0.5}
 _ROLLDROP_FIXED |= dict.fromkeys(["first_kl", "last_kl", "last_std"])
@@ -25,7 +27,8 @@ def with_ppo_settings(values: Any) -> Any:
     values = {name: with_ppo_settings(value) for name, value in values.items()}
     if "rollout_steps" not in values:
         return values
-    return (_ROLLDROP_FIXED if "roll_drop" in values else _TERRAIN_FIXED) | values
+    fixed = _ROLLDROP_FIXED if "roll_drop" in values else _TERRAIN_FIXED
+    return _ALL_FIXED | fixed | (_TEACHER_FIXED if "encoder" in values else {}) | values
 
 
 def _pin_standing_and_gains(env: dict[str, Any]) -> None:

@@ -13,6 +13,8 @@ from tert_zoo.policies.networks.estimator import StateEstimator
 from tert_zoo.sb3.vec_env import A1VecEnv
 from tert_zoo.train.recipes.ppo import PpoRecipe
 
+_FIGURES = ("reward", "penalty_factor", "power", "forward_speed")
+
 
 class TrainingEnv(A1VecEnv):
     """Pays the recipe's reward, and keeps batch means in place of an info per robot and step.
@@ -21,10 +23,12 @@ class TrainingEnv(A1VecEnv):
     """
 
     def __init__(self, recipe: PpoRecipe, estimator: StateEstimator | None = None) -> None:
-        super().__init__(Task(ranks.own_robots(recipe.robots), recipe.options(), recipe.episode_steps))
+        super().__init__(
+            Task(ranks.own_robots(recipe.robots), recipe.options(), recipe.episode_steps, recipe.observed_keys())
+        )
         self.run_share, self.estimator, self._recipe = 0.0, estimator, recipe
         self._shaped = recipe.shaped_reward(self.num_envs, lambda: self.run_share)
-        self._means: list[dict[str, float]] = []
+        self._figures: list[tuple[np.ndarray, ...]] = []
         self._true: list[np.ndarray] = []
         self._shown: list[np.ndarray] = []
 
@@ -53,12 +57,12 @@ class TrainingEnv(A1VecEnv):
 
         `reward` is the environment's mean per step with the penalties in full, whatever their curriculum paid.
         """
-        figures = {name: float(np.mean([means[name] for means in self._means])) for name in self._means[0]}
+        figures = dict(zip(_FIGURES, np.mean(self._figures, axis=(0, 2)).tolist(), strict=True))
         figures["difficulty"] = float(np.mean([tile.difficulty for tile in self.task.tiles.values()]))
         true = None
         if self.estimator is not None:
             figures |= self.estimator.errors(true := np.concatenate(self._true), np.concatenate(self._shown))
-        self._means, self._true, self._shown = [], [], []
+        self._figures, self._true, self._shown = [], [], []
         return figures, true
 
     def _reward(self, result: StepResult) -> np.ndarray:
@@ -66,11 +70,12 @@ class TrainingEnv(A1VecEnv):
 
     def _infos(self, result: StepResult) -> list[dict[str, Any]]:
         step, info = result.transition, result.info
-        in_full = (
-            info[f"reward_{name}"] / (1 if term.factor is None else step.value_of(term.factor))
-            for name, term in self.task.reward_terms.items()
-        )
-        values = {"reward": np.maximum(sum(in_full), 0), "penalty_factor": step.penalty_factor}
-        values |= {name: info[name] for name in ("power", "forward_speed")}
-        self._means.append({name: each.mean() for name, each in values.items()})
+        reward = result.reward
+        if self.task_options.penalty_curriculum is not None:
+            in_full = (
+                info[f"reward_{name}"] / (1 if term.factor is None else step.value_of(term.factor))
+                for name, term in self.task.reward_terms.items()
+            )
+            reward = np.maximum(sum(in_full), 0)
+        self._figures.append((reward, step.penalty_factor.copy(), info["power"], info["forward_speed"]))
         return [{}] * self.num_envs

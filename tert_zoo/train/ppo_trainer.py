@@ -8,22 +8,25 @@ import numpy as np
 import torch
 from sb3_contrib import RecurrentPPO
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
-from stable_baselines3 import PPO
 from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.utils import update_learning_rate
 from torch import nn
 
 from tert_zoo import ranks
+from tert_zoo.devices import has_bfloat16
 from tert_zoo.files import json_bytes, write_atomically
 from tert_zoo.policies import Policy
 from tert_zoo.settings import to_values
 from tert_zoo.threads import single_torch_thread
+from tert_zoo.train.lean_ppo import LeanPPO
+from tert_zoo.train.muon import PolicyMuon
 from tert_zoo.train.ppo_env import TrainingEnv
 from tert_zoo.train.recipes.ppo import EstimatorSettings, PpoRecipe
 from tert_zoo.train.setup import Setup
 
 CURVES_FILE = "curves.json"
+_MOST_LOGS = 500  # in TensorBoard, for each of which an iteration takes milliseconds longer
 
 
 def train_ppo(setup: Setup[PpoRecipe]) -> Policy:
@@ -56,6 +59,9 @@ class Trainer(OnPolicyAlgorithm):
         }
         super().__init__(actor, recipe.as_seen(env), seed=setup.seed, device=setup.device, **settings)
         self.policy.log_std.requires_grad_(recipe.last_std is None)
+        self.dtype = torch.bfloat16 if recipe.mixed_precision and has_bfloat16(setup.device) else torch.float32
+        if recipe.optimizer == "muon":
+            self.policy.optimizer = PolicyMuon(self.policy, len(self.policy.log_std), self.dtype)
         self._setup, self._recipe, self._robots = setup, recipe, env
         self._steered_rate, self._rate_share = recipe.learning_rate, 1.0
         self._curves: dict[str, list[float | None]] = {}
@@ -85,7 +91,8 @@ class Trainer(OnPolicyAlgorithm):
         with closing(Logger(None, [TensorBoardOutputFormat(str(run.log_folder))] if ranks.rank() == 0 else [])) as log:
             self.set_logger(log)
             if (left := self._recipe.steps - self.steps_done) > 0:
-                self.learn(ranks.own_share(left), reset_num_timesteps=False)
+                iterations = self._recipe.steps // (self._recipe.robots * self.n_steps)
+                self.learn(ranks.own_share(left), log_interval=1 + iterations // _MOST_LOGS, reset_num_timesteps=False)
             return self._save()
 
     def _setup_learn(self, *arguments: Any, **keywords: Any) -> Any:
@@ -101,8 +108,7 @@ class Trainer(OnPolicyAlgorithm):
         self._move_schedules(self.steps_done / self._recipe.steps)
         if self._setup.checkpoint_is_due():
             self._save()
-        with single_torch_thread():
-            go_on = super().collect_rollouts(*arguments, **keywords)
+        go_on = super().collect_rollouts(*arguments, **keywords)
         figures, true_observations = self._robots.take_rollout()
         if true_observations is not None:
             self._fit_estimator(torch.from_numpy(true_observations).to(self.device))
@@ -115,6 +121,7 @@ class Trainer(OnPolicyAlgorithm):
 
     def _move_schedules(self, run_share: float) -> None:
         self._robots.run_share, self._rate_share = run_share, self._recipe.rate_share(run_share)
+        self.smoothness = self._recipe.smoothness * min(2 * run_share, 1)
         kl, target = self.logger.name_to_value.get("train/approx_kl"), self._recipe.target_kl(run_share)
         if kl is not None and target is not None:
             factor = np.clip(target / max(float(np.mean(ranks.gather(float(kl)))), 1e-9), 0.25, 2) ** 0.3
@@ -166,7 +173,10 @@ class Trainer(OnPolicyAlgorithm):
         return policy
 
 
-class _PlainTrainer(Trainer, PPO): ...
+class _PlainTrainer(Trainer, LeanPPO): ...
 
 
-class _RecurrentTrainer(Trainer, RecurrentPPO): ...
+class _RecurrentTrainer(Trainer, RecurrentPPO):
+    def collect_rollouts(self, *arguments: Any, **keywords: Any) -> bool:
+        with single_torch_thread():
+            return super().collect_rollouts(*arguments, **keywords)

@@ -65,13 +65,13 @@ class RollDropPolicy(ActorCriticPolicy):
     def forward(
         self, obs: torch.Tensor, deterministic: bool = False
     ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        with self._dropping(self.roll_drop):
+        with self.dropping(learning=False):
             return super().forward(obs, deterministic)
 
     def evaluate_actions(
         self, obs: PyTorchObs, actions: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]:
-        with self._dropping(self.train_drop if self.training else 0.0):
+        with self.dropping(learning=True):
             return super().evaluate_actions(obs, actions)
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
@@ -79,10 +79,10 @@ class RollDropPolicy(ActorCriticPolicy):
         return super()._get_constructor_parameters() | {name: getattr(self, name) for name in own}
 
     @contextmanager
-    def _dropping(self, probability: float) -> Iterator[None]:
+    def dropping(self, learning: bool) -> Iterator[None]:
         layer = self.mlp_extractor.policy_net.get_submodule(f"{_SECOND_ACTIVATION}.1")
         assert isinstance(layer, _Dropout)
-        layer.p = probability
+        layer.p = self.train_drop * self.training if learning else self.roll_drop
         try:
             yield
         finally:

@@ -3,19 +3,24 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from tert_gym import robot
 from tert_gym.checks import check_number
-from tert_gym.rewards import Term, Transition, rolldrop
+from tert_gym.compiling import Kernel, inlined
+from tert_gym.rewards import Quantities, Term, Transition, rolldrop
 from tert_gym.rewards.rolldrop import k_c
+from tert_gym.state import count_true, squares
 from tert_zoo.train.shaped_reward import ShapedReward, falls, stands, trots, user_share
 
 _LONGEST_SWING = 0.35  # s; a foot held up for longer earns nothing
-_HALF_STRIDE = range(6, 11)  # steps; against a single lag, buzzing at three times the rate would pay as well
+# Half a stride is 6 to 10 steps. Against a single lag, buzzing at three times the rate would pay as well.
+_LONGEST_LAG, _LAGS = 10, 5
 _LOADED = 40.0  # N on a foot
 _DIAGONAL = robot.FRONT * robot.LEFT
+_TERMS = ("alive", "speed", "turning", "trot", "rhythm", "stand", "fidget", "crouch", "collision", "fall")
 _VALUE_SCALE = 0.1  # keeps the critic's targets near 1
 
 
@@ -47,51 +52,69 @@ class RollDropShaping:
 
     def reward(self, chosen: Mapping[str, Term], count: int) -> ShapedReward:
         """`chosen` is the environment's table, which is paid too. Its two tracking weights scale their slopes."""
-        rhythm = _Rhythm(count)
+        loads = np.zeros((count, _LONGEST_LAG))  # which diagonal pair has carried each robot, oldest first
+
+        def more(step: Transition) -> tuple:
+            ground = step.view.ground_heights(step.after.position[:, :1], step.after.position[:, 1:2])
+            return step.view.records, step.view.foot_heights, ground, loads, float(self.lift), float(self.height)
+
+        def forget(ended: np.ndarray) -> None:
+            loads[ended] = 0
+
+        own = Quantities(_TERMS, _measure, more)
         speed, turning = (user_share(name, chosen, rolldrop.TERMS) for name in ("linear_tracking", "yaw_tracking"))
         terms = {
             **{f"table/{name}": term for name, term in chosen.items()},
-            "alive": Term(self.alive, lambda step: np.ones(1)),
-            "speed": Term(-self.speed * speed, lambda step: np.sqrt(step.linear_error)),
-            "turning": Term(-self.turning * turning, lambda step: np.sqrt(step.yaw_error)),
-            "trot": Term(self.trot, self._lifted_trot, _moving),
-            "rhythm": Term(self.rhythm, rhythm, _moving),
-            "stand": Term(self.stand, stands, _resting),
-            "fidget": Term(-self.fidget, lambda step: (step.action**2).mean(axis=1), _resting),
-            "crouch": Term(-self.crouch, self._crouch, k_c),
-            "collision": Term(-self.collision, lambda step: step.after.limb_contacts.sum(axis=1)),
+            **{name: Term(getattr(self, name), own[name]) for name in ("alive", "trot", "rhythm", "stand")},
+            "speed": Term(-self.speed * speed, own["speed"]),
+            "turning": Term(-self.turning * turning, own["turning"]),
+            "fidget": Term(-self.fidget, own["fidget"]),
+            "crouch": Term(-self.crouch, own["crouch"], k_c),
+            "collision": Term(-self.collision, own["collision"]),
         }
-        return ShapedReward(terms, Term(-self.fall, falls, k_c), self.floor, _VALUE_SCALE, rhythm.forget)
-
-    def _lifted_trot(self, step: Transition) -> np.ndarray:
-        lower_sole = np.sort(step.view.foot_heights)[:, 2] - robot.FOOT_RADIUS  # of the two highest
-        return trots(step, _LONGEST_SWING) * (1 - step.penalty_factor * np.clip(1 - lower_sole / self.lift, 0, 1))
-
-    def _crouch(self, step: Transition) -> np.ndarray:
-        x, y, z = step.after.position.T[..., None]
-        return np.maximum(self.height - (z - step.view.ground_heights(x, y))[:, 0], 0)
+        return ShapedReward(terms, Term(-self.fall, own["fall"], k_c), self.floor, _VALUE_SCALE, forget)
 
 
-def _moving(step: Transition) -> np.ndarray:
-    return step.is_moving
+@Kernel
+def _measure(
+    values: np.ndarray,
+    steps: np.ndarray,
+    befores: np.ndarray,
+    afters: np.ndarray,
+    views: np.ndarray,
+    foot_heights: np.ndarray,
+    ground: np.ndarray,
+    loads: np.ndarray,
+    lift: float,
+    height: float,
+) -> None:
+    for index, value in enumerate(values):
+        step, after, view, feet = steps[index], afters[index], views[index], foot_heights[index]
+        value.alive, value.fall, value.collision = 1.0, falls(step), count_true(after.limb_contacts)
+        value.speed, value.turning = math.sqrt(step.linear_error), math.sqrt(step.yaw_error)
+        value.crouch = max(height - (after.position[2] - ground[index, 0]), 0.0)
+        value.rhythm = step.is_moving * _rhythm(after, loads[index])
+        too_low = min(max(1 - (_second_highest(feet) - robot.FOOT_RADIUS) / lift, 0.0), 1.0)
+        value.trot = (step.is_moving and trots(view, _LONGEST_SWING)) * (1 - step.penalty_factor * too_low)
+        value.stand = not step.is_moving and stands(view)
+        value.fidget = 0.0 if step.is_moving else squares(step.action, 12) / 12
 
 
-def _resting(step: Transition) -> np.ndarray:
-    return ~step.is_moving
+@inlined
+def _second_highest(four: np.ndarray) -> float:
+    front, rear = (four[0], four[1]), (four[2], four[3])
+    return max(min(front), min(rear), min(max(front), max(rear)))
 
 
-class _Rhythm:
-    """From -1 for staying on one diagonal pair to 1 for changing over. It remembers which has carried each robot."""
-
-    def __init__(self, count: int) -> None:
-        self._loads = np.zeros((count, _HALF_STRIDE[-1]))  # oldest first
-
-    def __call__(self, step: Transition) -> np.ndarray:
-        forces = step.after.foot_forces_w[..., 2].clip(0, _LOADED)
-        load = (forces * _DIAGONAL).sum(axis=1) / (2 * _LOADED)
-        rhythm = -load * self._loads[:, : len(_HALF_STRIDE)].mean(axis=1)
-        self._loads = np.column_stack([self._loads[:, 1:], load])
-        return rhythm
-
-    def forget(self, ended: np.ndarray) -> None:
-        self._loads[ended] = 0
+@inlined
+def _rhythm(state: Any, loads: np.ndarray) -> float:
+    """From -1 for staying on one diagonal pair to 1 for changing over. This step joins `loads`."""
+    load = earlier = 0.0
+    for foot in range(4):
+        load += min(max(state.contact_forces_w[foot, 2], 0.0), _LOADED) * _DIAGONAL[foot] / (2 * _LOADED)
+    for age in range(_LAGS):
+        earlier += loads[age] / _LAGS
+    for age in range(len(loads) - 1):
+        loads[age] = loads[age + 1]
+    loads[-1] = load
+    return -load * earlier

@@ -2,42 +2,60 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from tert_gym import robot
-from tert_gym.rewards import Term, Transition, weighted_terms
+from tert_gym.compiling import inlined
+from tert_gym.rewards import Reward, Term, Transition
 
 
-@dataclass(frozen=True)
 class ShapedReward:
     """What a recipe pays in place of the environment's reward."""
 
-    terms: Mapping[str, Term]
-    fall: Term  # beyond the floor
-    floor: float = math.inf  # the most that the terms can lose, per second
-    scale: float = 1.0
-    forget: Callable[[np.ndarray], None] = lambda ended: None  # for a term with a memory
+    def __init__(
+        self,
+        terms: Mapping[str, Term],
+        fall: Term,
+        floor: float = math.inf,
+        scale: float = 1.0,
+        forget: Callable[[np.ndarray], None] = lambda ended: None,
+    ) -> None:
+        """`floor` is the most that the terms can lose per second, and `fall` goes beyond it.
+
+        `forget` hears which episodes have ended, for a term with a memory.
+        """
+        self.terms, self._floor, self._scale, self.forget = terms, floor, scale, forget
+        self._reward = Reward({**terms, "fall": fall})
 
     def __call__(self, step: Transition) -> np.ndarray:
-        earned = np.maximum(sum(weighted_terms(self.terms, step).values()), -self.floor * robot.CONTROL_DT)
-        return self.scale * (earned + weighted_terms({"fall": self.fall}, step)["fall"])
+        shares, total = self._reward(step)
+        return self._scale * np.maximum(total, shares[-1] - self._floor * robot.CONTROL_DT)
 
 
-def falls(step: Transition) -> np.ndarray:
-    """Per second, so that its weight is paid once."""
+@inlined
+def falls(step: Any) -> float:
+    """Of one robot's record, like the two below. Per second, so that its weight is paid once."""
     return step.terminated / robot.CONTROL_DT
 
 
-def trots(step: Transition, longest_swing: float) -> np.ndarray:
-    """(n,) whether one diagonal pair alone is up, and has been for less than so many seconds."""
-    fl, fr, rl, rr = step.view.air_time.T > 0
-    return (fl == rr) & (fr == rl) & (fl != fr) & (step.view.air_time < longest_swing).all(axis=1)
+@inlined
+def trots(view: Any, longest_swing: float) -> bool:
+    """Whether one diagonal pair alone is up, and has been for less than so many seconds."""
+    air = view.air_time
+    fl, fr, rl, rr = air[0] > 0, air[1] > 0, air[2] > 0, air[3] > 0
+    return fl == rr and fr == rl and fl != fr and _longest(air) < longest_swing
 
 
-def stands(step: Transition) -> np.ndarray:
-    return step.view.air_time.max(axis=1) == 0
+@inlined
+def stands(view: Any) -> bool:
+    return _longest(view.air_time) == 0
+
+
+@inlined
+def _longest(times: np.ndarray) -> float:
+    return max(times[0], times[1], times[2], times[3])
 
 
 def user_share(name: str, chosen: Mapping[str, Term], preset: Mapping[str, Term]) -> float:

@@ -3,17 +3,23 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from tert_gym import robot
 from tert_gym.checks import check_number
-from tert_gym.rewards import Term, Transition, legged_gym
-from tert_gym.state import squared_norm
+from tert_gym.compiling import Kernel, inlined
+from tert_gym.observations.scans import FOOT_SCAN_POINTS
+from tert_gym.rewards import Quantities, Term, Transition, legged_gym
+from tert_gym.state import dot, squares
 from tert_zoo.train.shaped_reward import ShapedReward, falls, stands, trots, user_share
 
 _LONGEST_SWING = 0.4  # s; a foot held up for longer earns nothing
 _STAND_HEIGHT = 0.27  # m of the base above its feet
+_FOOT_POINTS = len(FOOT_SCAN_POINTS)
+_PAYMENTS = ("alive", "progress", "linear_tracking", "yaw_tracking", "trot", "stand", "swing")
+_COSTS = ("turning", "power", "fidget", "drag", "posture", "fall")
 _DIVISORS = ("linear_width", "yaw_width", "clearance", "cost_ramp", "halving_relief")
 _YARDSTICK_COSTS = ("vertical_speed", "roll_pitch_rate", "torque", "joint_acceleration", "action_size", "torque_change")
 
@@ -59,96 +65,83 @@ class Shaping:
     def reward(self, chosen: Mapping[str, Term], run_share: Callable[[], float]) -> ShapedReward:
         """`chosen` is the environment's table. A change there scales its counterpart, or adds a term."""
 
-        def ramp(step: Transition) -> np.ndarray:
-            return np.interp([run_share()], (0, self.cost_ramp), (self.first_cost_share, 1))
-
-        def relaxed(step: Transition) -> np.ndarray:
-            return step.value_of(ramp) / (1 + _relief(step) / self.halving_relief)
+        def more(step: Transition) -> tuple:
+            ramp = self.first_cost_share + (1 - self.first_cost_share) * min(run_share() / self.cost_ramp, 1)
+            settings = self.linear_width, self.yaw_width, self.shortest_swing, self.clearance, self.halving_relief
+            return step.view.records, step.view.foot_scan, tuple(map(float, (*settings, ramp)))
 
         def like(name: str, weight: float) -> float:
             return weight * user_share(name, chosen, legged_gym.TERMS)
 
-        def borrowed(name: str, times: float, factor: Callable[[Transition], np.ndarray]) -> Term:
-            return Term(times * chosen[name].weight, chosen[name].function, factor)
+        def borrowed(name: str, times: float, factor: str) -> Term:
+            return Term(times * chosen[name].weight, chosen[name].function, own[factor])
 
+        own = Quantities([*_PAYMENTS, *_COSTS, "ramp", "relaxed"], _measure, more)
+        relaxed = own["relaxed"]
         terms = {
-            "alive": Term(self.alive, lambda step: np.ones(1)),
-            "progress": Term(like("linear_tracking", self.progress), _progress),
-            "turning": Term(like("yaw_tracking", -self.turning), _missed_turn),
-            "linear_tracking": Term(
-                like("linear_tracking", self.linear_tracking),
-                lambda step: np.exp(-step.linear_error / self.linear_width),
-            ),
-            "yaw_tracking": Term(
-                like("yaw_tracking", self.yaw_tracking), lambda step: np.exp(-step.yaw_error / self.yaw_width)
-            ),
-            "trot": Term(self.trot, lambda step: trots(step, _LONGEST_SWING), _moving),
-            "stand": Term(self.stand, stands, _resting),
-            "swing": Term(like("air_time", self.swing), self._swing, _moving),
-            "power": Term(-self.power, lambda step: step.after.power, relaxed),
+            "alive": Term(self.alive, own["alive"]),
+            "progress": Term(like("linear_tracking", self.progress), own["progress"]),
+            "turning": Term(like("yaw_tracking", -self.turning), own["turning"]),
+            "linear_tracking": Term(like("linear_tracking", self.linear_tracking), own["linear_tracking"]),
+            "yaw_tracking": Term(like("yaw_tracking", self.yaw_tracking), own["yaw_tracking"]),
+            "trot": Term(self.trot, own["trot"]),
+            "stand": Term(self.stand, own["stand"]),
+            "swing": Term(like("air_time", self.swing), own["swing"]),
             "action_rate": Term(like("action_rate", -self.action_rate), chosen["action_rate"].function, relaxed),
-            "fidget": Term(-self.fidget, _fidget, relaxed),
-            "drag": Term(-self.drag, self._drag, relaxed),
-            "posture": Term(-self.posture, _bad_posture, relaxed),
-            **{name: borrowed(name, self.yardstick, relaxed) for name in _YARDSTICK_COSTS},
-            "collision": borrowed("collision", self.collision, ramp),
-            "joint_limits": borrowed("joint_limits", 1, ramp),
+            **{name: Term(-getattr(self, name), own[name], relaxed) for name in ("power", "fidget", "drag", "posture")},
+            **{name: borrowed(name, self.yardstick, "relaxed") for name in _YARDSTICK_COSTS},
+            "collision": borrowed("collision", self.collision, "ramp"),
+            "joint_limits": borrowed("joint_limits", 1, "ramp"),
             **{f"added/{name}": term for name, term in chosen.items() if name not in legged_gym.TERMS},
         }
-        return ShapedReward(terms, Term(-self.fall, falls))
-
-    def _swing(self, step: Transition) -> np.ndarray:
-        swings = (np.minimum(step.landed_after, _LONGEST_SWING) - self.shortest_swing) * (step.landed_after > 0)
-        return swings.sum(axis=1)
-
-    def _drag(self, step: Transition) -> np.ndarray:
-        too_low = np.clip(1 - _foot_scan(step)[..., 0] / self.clearance, 0, 1)
-        return (np.sqrt(step.squared_foot_speed) * too_low).sum(axis=1)
+        return ShapedReward(terms, Term(-self.fall, own["fall"]))
 
 
-def _commanded_speed(step: Transition) -> np.ndarray:
-    return np.sqrt(squared_norm(step.command[:, :2]))
+@Kernel
+def _measure(
+    values: np.ndarray,
+    steps: np.ndarray,
+    befores: np.ndarray,
+    afters: np.ndarray,
+    views: np.ndarray,
+    foot_scans: np.ndarray,
+    settings: tuple[float, ...],
+) -> None:
+    linear_width, yaw_width, shortest_swing, clearance, halving_relief, ramp = settings
+    for index, value in enumerate(values):
+        step, after, view, scan = steps[index], afters[index], views[index], foot_scans[index]
+        speed, turn = math.sqrt(squares(step.command, 2)), abs(step.command[2])
+        is_moving = speed > 0.05 or turn > 0.15
+        made_good = dot(step.command, after.linear_velocity_b, 2) / max(speed, 1e-6)
+        value.progress = 1 - min(max((speed - made_good) / max(speed, 0.3), 0.0), 1.5)
+        value.turning = min(max(turn - np.sign(step.command[2]) * after.angular_velocity_b[2], 0.0), turn)
+        value.linear_tracking = math.exp(-step.linear_error / linear_width)
+        value.yaw_tracking = math.exp(-step.yaw_error / yaw_width)
+        value.trot, value.stand = is_moving and trots(view, _LONGEST_SWING), not is_moving and stands(view)
+        value.alive, value.power, value.fall = 1.0, after.power, falls(step)
+
+        value.swing = value.drag = value.fidget = 0.0
+        for foot in range(4):
+            if is_moving and step.landed_after[foot] > 0:
+                value.swing += min(step.landed_after[foot], _LONGEST_SWING) - shortest_swing
+            too_low = min(max(1 - scan[foot * _FOOT_POINTS] / clearance, 0.0), 1.0)
+            value.drag += math.sqrt(step.squared_foot_speed[foot]) * too_low
+        for joint in range(0 if is_moving else 12):
+            value.fidget += abs(step.action[joint] - step.previous_action[joint])
+
+        beneath, relief = _ground_near_feet(after, scan)
+        crouch = max(_STAND_HEIGHT - (after.position[2] - beneath), 0.0)
+        value.posture = 2 * squares(after.gravity_b, 2) + 50 * crouch**2
+        value.ramp, value.relaxed = ramp, ramp / (1 + relief / halving_relief)
 
 
-def _moving(step: Transition) -> np.ndarray:
-    return (step.value_of(_commanded_speed) > 0.05) | (np.abs(step.command[:, 2]) > 0.15)
-
-
-def _resting(step: Transition) -> np.ndarray:
-    return ~step.value_of(_moving)
-
-
-def _progress(step: Transition) -> np.ndarray:
-    speed = step.value_of(_commanded_speed)
-    made_good = np.einsum("ni,ni->n", step.command[:, :2], step.after.linear_velocity_b[:, :2]) / np.maximum(
-        speed, 1e-6
-    )
-    return 1 - np.clip((speed - made_good) / np.maximum(speed, 0.3), 0, 1.5)
-
-
-def _missed_turn(step: Transition) -> np.ndarray:
-    asked, turned = np.abs(step.command[:, 2]), np.sign(step.command[:, 2]) * step.after.angular_velocity_b[:, 2]
-    return np.clip(asked - turned, 0, asked)
-
-
-def _fidget(step: Transition) -> np.ndarray:
-    return step.value_of(_resting) * np.abs(step.action - step.previous_action).sum(axis=1)
-
-
-def _foot_scan(step: Transition) -> np.ndarray:
-    """(n, 4, 9) m of each sole above the ground near it, the point beneath it first."""
-    return step.view.scans[1].reshape(len(step.action), 4, -1)
-
-
-def _ground_near_feet(step: Transition) -> np.ndarray:
-    """(n, 4, 9) world z."""
-    return step.after.foot_positions_w[..., 2:] - robot.FOOT_RADIUS - _foot_scan(step)
-
-
-def _relief(step: Transition) -> np.ndarray:
-    return np.ptp(step.value_of(_ground_near_feet), axis=(1, 2))
-
-
-def _bad_posture(step: Transition) -> np.ndarray:
-    height = step.after.position[:, 2] - step.value_of(_ground_near_feet)[..., 0].mean(axis=1)
-    return 2 * squared_norm(step.after.gravity_b[:, :2]) + 50 * np.maximum(_STAND_HEIGHT - height, 0) ** 2
+@inlined
+def _ground_near_feet(state: Any, scan: np.ndarray) -> tuple[float, float]:
+    """Its mean world z beneath them, and the height from its lowest point to its highest."""
+    beneath, lowest, highest = 0.0, math.inf, -math.inf
+    for foot in range(4):
+        sole = state.foot_positions_w[foot, 2] - robot.FOOT_RADIUS
+        beneath += (sole - scan[foot * _FOOT_POINTS]) / 4
+        for point in range(foot * _FOOT_POINTS, (foot + 1) * _FOOT_POINTS):
+            lowest, highest = min(lowest, sole - scan[point]), max(highest, sole - scan[point])
+    return beneath, highest - lowest

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.policies import ActorCriticPolicy
@@ -12,6 +13,7 @@ from torch import nn
 
 from tert_gym.checks import check_choice
 from tert_gym.config import Options
+from tert_gym.observations.scans import FOOT_SCAN_POINTS
 from tert_zoo.policies import Policy, PolicyConfig
 from tert_zoo.policies.config import policy_env_options
 from tert_zoo.policies.networks.base import Inputs
@@ -19,6 +21,7 @@ from tert_zoo.policies.networks.teacher import TeacherNetwork
 from tert_zoo.train.zoo_actor import ActorAndCritic
 
 PAPER_INPUTS = ("height_scan", "contact_forces", "dynamics")
+_REACH = 0.07  # m from a foot
 
 
 class TeacherPolicy(ActorCriticPolicy):
@@ -31,6 +34,9 @@ class TeacherPolicy(ActorCriticPolicy):
         hidden: the hidden widths of the networks that read `proprio` and the latent.
         symmetric: whether the actor treats left and right exactly alike.
         observation: the environment's option of that name, whose terms give the inputs' scaling and mirror images.
+        activation: that of both networks. "relu" is the fastest on a CPU.
+        near_sighted: whether the actor sees the ground only where a foot could feel it, which makes it easier for a
+            blind student to copy. The critic sees all.
     """
 
     scales_inputs = True
@@ -49,6 +55,8 @@ class TeacherPolicy(ActorCriticPolicy):
         use_sde: bool = False,
         observation: str | Sequence[str] = "legged-gym",
         optimizer_class: type[torch.optim.Adam] = torch.optim.Adam,
+        activation: str = "elu",
+        near_sighted: bool = False,
     ) -> None:
         if not isinstance(observation_space, spaces.Dict):
             raise ValueError("the teacher needs privileged observations; make the environment with privileged=True")
@@ -68,7 +76,9 @@ class TeacherPolicy(ActorCriticPolicy):
             "latent": latent,
             "hidden": list(hidden),
             "symmetric": symmetric,
-        }
+        } | ({} if activation == "elu" else {"activation": activation})
+        check_choice("near_sighted", near_sighted, (False, True))
+        self.near_sighted = near_sighted
         super().__init__(
             observation_space,
             action_space,
@@ -82,6 +92,8 @@ class TeacherPolicy(ActorCriticPolicy):
     def _build(self, lr_schedule: Schedule) -> None:
         actions = spaces.flatdim(self.action_space)
         self.mlp_extractor = _ActorAndCritic(self.inputs, actions, self.sizes)  # type: ignore[assignment]
+        if self.near_sighted:  # its gains are saved with its weights
+            self.mlp_extractor.get_buffer("actor.gain")[_beyond_reach(self.inputs)] = 0
         # Both networks end in their own output layer, since the actor's mirror must come after it.
         self.action_net = self.value_net = nn.Identity()  # type: ignore[assignment]
         self.log_std = nn.Parameter(torch.full((actions,), float(self.log_std_init)))
@@ -89,7 +101,7 @@ class TeacherPolicy(ActorCriticPolicy):
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         own = {"privileged": list(self.inputs)[1:], "log_std_init": self.log_std_init, **self.sizes}
-        own["observation"] = self._options.observation
+        own |= {"observation": self._options.observation, "near_sighted": self.near_sighted}
         both_spaces = {"observation_space": self.observation_space, "action_space": self.action_space}
         return both_spaces | own | {"lr_schedule": self._dummy_schedule}
 
@@ -106,6 +118,14 @@ class TeacherPolicy(ActorCriticPolicy):
         return Policy.with_weights(config, actor | {"log_std": self.log_std})
 
 
+def _beyond_reach(inputs: Inputs) -> torch.Tensor:
+    """Marks the height scan, and the points of the foot scan but for those right at a foot."""
+    far: dict[str, Any] = {"height_scan": True, "foot_scan": np.tile(np.abs(FOOT_SCAN_POINTS).max(axis=1) > _REACH, 4)}
+    return torch.from_numpy(
+        np.concatenate([np.broadcast_to(far.get(key, False), size) for key, size in inputs.items()])
+    )
+
+
 class _Concatenate(BaseFeaturesExtractor):
     def __init__(self, observation_space: spaces.Dict, inputs: dict[str, int]) -> None:
         super().__init__(observation_space, sum(inputs.values()))
@@ -118,7 +138,8 @@ class _Concatenate(BaseFeaturesExtractor):
 class _ActorAndCritic(ActorAndCritic):
     def __init__(self, inputs: Inputs, actions: int, sizes: dict[str, Any]) -> None:
         actor = TeacherNetwork(inputs, actions, **sizes)
-        critic = TeacherNetwork(inputs, 1, sizes["encoder"], sizes["latent"], sizes["hidden"], symmetric=False)
+        one_sided: dict[str, Any] = sizes | {"symmetric": False}
+        critic = TeacherNetwork(inputs, 1, **one_sided)
         super().__init__(actor, critic)
 
     def forward_critic(self, features: torch.Tensor) -> torch.Tensor:

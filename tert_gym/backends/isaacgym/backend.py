@@ -90,7 +90,7 @@ class IsaacGymBackend:
         rotation, speeds = rotation_matrices(quaternion), shared["joints"][..., 1].astype(float)
         lever = np.einsum("nij,nj->ni", rotation, self._centres)  # its velocity is the centre of mass's
         sound = (np.abs(np.hstack([roots[:, 7:], speeds])) < _MAX_SPEED).all(axis=1)
-        return Snapshot(
+        return Snapshot.of(
             position=position,
             quaternion=quaternion,
             linear_velocity_w=roots[:, 7:10] - np.cross(spin, lever),

@@ -1,8 +1,7 @@
 """MuJoCo: one small model per robot, stepped on all cores by `mujoco.batch`."""
 
 import copy
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 import mujoco
 import numpy as np
@@ -13,11 +12,8 @@ from tert_gym.backends import Setup
 from tert_gym.backends.mujoco.model import Blueprint, Room
 from tert_gym.state import Placement, Snapshot
 
-_DIVERGENCE_WARNINGS = [
-    mujoco.mjtWarning.mjWARN_BADQPOS.value,
-    mujoco.mjtWarning.mjWARN_BADQVEL.value,
-    mujoco.mjtWarning.mjWARN_BADQACC.value,
-]
+# Of positions, velocities and accelerations.
+_DIVERGENCE_WARNINGS = slice(mujoco.mjtWarning.mjWARN_BADQPOS.value, mujoco.mjtWarning.mjWARN_BADQACC.value + 1)
 _INPUTS = mujoco.mjtState.mjSTATE_CTRL.value | mujoco.mjtState.mjSTATE_QFRC_APPLIED.value
 
 
@@ -37,37 +33,26 @@ class MujocoBackend:
         self._has_speed_limits = np.isfinite(self._motors[:, 3]).any()
         self.batch.set_models(self.models)
         self.batch.reset(robots, stage=mujoco.mjtStage.mjSTAGE_NONE.value)
-        for index, p in zip(robots, placements, strict=True):
+        for index, p in zip(robots.tolist(), placements, strict=True):
             self._qpos[index] = np.concatenate([p.position, p.quaternion, p.joint_angles])
             self._qvel[index, :6] = np.concatenate([p.linear_velocity_w, p.angular_velocity_b])
 
     def step(self, joint_targets: np.ndarray, extra_torques: np.ndarray | None = None) -> Snapshot:
         # No `stage`: poses come from qpos, so nothing that is read here trails the state.
-        with _quiet_log():
+        with _QuietLog():
             if joint_targets.ndim == 2 and extra_torques is None and not self._has_speed_limits:
                 self._ctrl[:] = joint_targets
                 self.batch.step(nstep=self._substeps)
             else:
                 self._step_singly(joint_targets, extra_torques)
-        qpos, qvel = self._qpos, self._qvel
-        restarted = self.batch.warning[:, _DIVERGENCE_WARNINGS, 1].any(axis=1)
-        return Snapshot(
-            position=qpos[:, :3].copy(),
-            quaternion=qpos[:, 3:7].copy(),
-            linear_velocity_w=qvel[:, :3].copy(),
-            angular_velocity_b=qvel[:, 3:6].copy(),
-            joint_angles=qpos[:, 7:].copy(),
-            joint_velocities=qvel[:, 6:].copy(),
-            torques=self._torques.copy(),
-            contact_forces_w=self._forces.reshape(len(qpos), -1, 3).copy(),
-            diverged=restarted,
-        )
+        warnings = self.batch.warning[:, _DIVERGENCE_WARNINGS, 1]
+        return Snapshot.of_parts(self._measured, warnings.any(axis=1) if np.count_nonzero(warnings) else False)
 
     def push(self, robots: np.ndarray, velocities_w: np.ndarray) -> None:
         self._qvel[robots, :2] = velocities_w
 
     def close(self) -> None:
-        del self.batch, self.models, self._qpos, self._qvel, self._ctrl, self._torques, self._forces
+        del self.batch, self.models, self._qpos, self._qvel, self._ctrl, self._measured
 
     def _step_singly(self, targets: np.ndarray, extra_torques: np.ndarray | None) -> None:
         """For inputs that change from one physics step to the next."""
@@ -94,7 +79,8 @@ class MujocoBackend:
         self.models = [copy.copy(self._blueprint.model) for _ in range(count)]
         self.batch = Batch(self._blueprint.model, count, nthread=min(count, self._setup.own_threads()))
         self._qpos, self._qvel, self._ctrl = (self.batch.bind(name) for name in ("qpos", "qvel", "ctrl"))
-        self._torques, self._forces = self.batch.bind("actuator_force"), self.batch.bind("sensordata")
+        qpos, qvel, torques, forces = self._qpos, self._qvel, *map(self.batch.bind, ("actuator_force", "sensordata"))
+        self._measured = qpos[:, :7], qvel[:, :6], qpos[:, 7:], qvel[:, 6:], torques, forces
 
     def _grow(self, room: Room) -> None:
         """Robots that are under way carry on in the larger models."""
@@ -106,13 +92,14 @@ class MujocoBackend:
             self.batch.bind(name)[:] = values
 
 
-@contextmanager
-def _quiet_log() -> Iterator[None]:
+class _QuietLog:
     """The snapshot reports divergence, so MuJoCo need not write MUJOCO_LOG.TXT into the user's folder."""
-    saved, quiet = mujoco.MjLogConfig.get(), mujoco.MjLogConfig.get()
-    quiet.logto_file = False
-    quiet.set()
-    try:
-        yield
-    finally:
-        saved.set()
+
+    def __enter__(self) -> None:
+        self._config = config = mujoco.MjLogConfig.get()
+        self._was_on, config.logto_file = config.logto_file, False
+        config.set()
+
+    def __exit__(self, *error: object) -> None:
+        self._config.logto_file = self._was_on
+        self._config.set()

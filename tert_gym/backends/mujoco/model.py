@@ -13,6 +13,7 @@ from tert_gym.terrain.builders import MOST_BOXES
 from tert_gym.terrain.tile import DEPTH, HALF_TILE, NODES, Tile
 
 _UNUSED_Z = -50.0
+_LEAST_SPAN = 0.001  # m, of a height field
 _TRUNK_MOMENTS = robot.TRUNK.principal_inertia()[0]
 _SOFT_GRIP = 100.0  # MuJoCo's impratio, without which a soft contact would also creep sideways
 
@@ -149,13 +150,14 @@ def set_tile(model: mujoco.MjModel, room: Room, tile: Tile) -> None:
     model.geom_pos[: room.boxes + 1] = (0, 0, tile.rim + _UNUSED_Z)
     model.geom_size[: room.boxes] = 0.01
     model.geom_pos[:used], model.geom_size[:used] = tile.solids[:, 0], tile.solids[:, 1]
-    surface = np.zeros((NODES, NODES)) if tile.surface is None else tile.surface
-    lowest, span = surface.min(), max(np.ptp(surface), 0.001)
+    if (surface := tile.surface) is None:
+        model.hfield_nrow[0] = model.hfield_ncol[0] = NODES
+        model.hfield_data[: NODES**2], model.hfield_size[0, 2:] = 0, (_LEAST_SPAN, DEPTH)
+        return
+    model.geom_pos[room.boxes, 2] = lowest = surface.min()
+    span = max(surface.max() - lowest, _LEAST_SPAN)
     model.hfield_nrow[0] = model.hfield_ncol[0] = len(surface)
-    model.hfield_data[: surface.size] = ((surface.T - lowest) / span).ravel()
-    model.hfield_size[0, 2:] = span, DEPTH
-    if tile.surface is not None:
-        model.geom_pos[room.boxes, 2] = lowest
+    model.hfield_data[: surface.size], model.hfield_size[0, 2:] = ((surface.T - lowest) / span).ravel(), (span, DEPTH)
 
 
 def _set_dynamics(model: mujoco.MjModel, dynamics: Dynamics) -> None:

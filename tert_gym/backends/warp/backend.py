@@ -105,7 +105,7 @@ class WarpBackend:
                 f"MuJoCo Warp ran out of room for contacts ({mjw.OverflowType(overflow).name}), so this step is wrong; "
                 f"raise CONTACTS_PER_ROBOT ({CONTACTS_PER_ROBOT}) or ROWS_PER_ROBOT ({ROWS_PER_ROBOT}) in {__name__}"
             )
-        return Snapshot(
+        return Snapshot.of(
             position=qpos[:, :3],
             quaternion=qpos[:, 3:7],
             linear_velocity_w=qvel[:, :3],

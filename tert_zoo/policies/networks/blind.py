@@ -35,7 +35,7 @@ class StackedNetwork(Network):
         return scale(observation, self.centre, self.gain)
 
     def forward(self, observation: Tensor) -> Tensor:
-        return self._symmetry.merge([self.layers(side) for side in self._symmetry.sides(self.features(observation))])
+        return self._symmetry.merge(self.layers(self._symmetry.stacked(self.features(observation))).unbind())
 
     def new_memory(self, count: int) -> Memory:
         return {"frames": self.centre.new_zeros(count, self.frames - 1, len(self.centre) // self.frames)}

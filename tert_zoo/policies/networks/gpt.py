@@ -4,7 +4,7 @@ Step t brings two tokens, the action before it and its observation, and the acti
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 import torch
@@ -13,7 +13,8 @@ from torch.nn import functional
 
 from tert_gym.checks import check_choice, check_integer, check_number
 from tert_zoo.policies.networks.base import Memory
-from tert_zoo.policies.networks.sequence import SequenceNetwork
+from tert_zoo.policies.networks.linear import Linear
+from tert_zoo.policies.networks.sequence import SequenceNetwork, dropped, full_precision
 
 Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
 
@@ -46,6 +47,8 @@ class GPT(SequenceNetwork):
     """
 
     _rotations: Tensor
+    _behind: Tensor
+    _pair: Tensor
 
     def __init__(
         self,
@@ -62,15 +65,19 @@ class GPT(SequenceNetwork):
         super().__init__(inputs, outputs, targets)
         check_gpt_sizes(mode, layers, width, heads, context, dropout)
         self.mode, self.context, self._heads, self._dropout = mode, context, heads, dropout
-        self.embed_observation = nn.Linear(sum(inputs.values()), width)
-        self.embed_action = nn.Linear(outputs, width)
+        self.embed_observation = Linear(sum(inputs.values()), width)
+        self.embed_action = Linear(outputs, width)
         if mode == "window":
             self.positions = nn.Parameter(0.2 * torch.randn(context, width))
         else:
             self.register_buffer("_rotations", _rotary_table(width // heads), persistent=False)
+            # The cache is a ring. For a token in each slot, this is how far behind it each slot's content lies.
+            slots = torch.arange(2 * context)
+            self.register_buffer("_behind", (slots[:, None] - slots) % (2 * context), persistent=False)
+        self.register_buffer("_pair", torch.arange(2), persistent=False)
         self.blocks = nn.ModuleList(_Block(width, heads, last=index == layers - 1) for index in range(layers))
         self.norm = nn.LayerNorm(width)
-        self.head = nn.Linear(width, targets or outputs)
+        self.head = Linear(width, targets or outputs)
 
     def forward(self, observations: Tensor, previous_actions: Tensor, ages: Tensor) -> Tensor:
         if self.mode == "window":
@@ -106,8 +113,7 @@ class GPT(SequenceNetwork):
         layers = []
 
         def record(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
-            scores = queries[:, :, -1:] @ keys.mT / math.sqrt(keys.shape[-1])
-            weights = scores.masked_fill(~mask[:, :, -1:], -math.inf).softmax(dim=-1)[:, :, 0, 1 - 2 * self.context :]
+            weights = _weights(queries, keys, mask)[:, :, -1, 1 - 2 * self.context :]
             layers.append(functional.pad(weights, (0, 1)).unflatten(2, (self.context, 2)).sum(dim=3))
             return _attend(queries, keys, values, mask)
 
@@ -129,8 +135,8 @@ class GPT(SequenceNetwork):
         if self.mode == "window":
             tokens = tokens + self.positions[torch.stack([(ages - 1).clamp(min=0), ages], dim=2).flatten(1)]
         else:
-            rotations = self._rotations[index % _PERIOD]
-        mask = self._visible(index[:, None] - index, ages)
+            rotations = self._rotations[index % _PERIOD].unbind(1)
+        mask = self._mask((index[:, None] - index) % (index.shape[0] + 2 * self.context), ages)
         attend = partial(attention or _attend, mask=mask)
         for block in self.blocks:
             tokens = block(tokens, rotations, attend, dropout)
@@ -138,35 +144,34 @@ class GPT(SequenceNetwork):
 
     def _stream_step(self, observation: Tensor, previous_action: Tensor, age: Tensor, memory: Memory) -> Tensor:
         size = 2 * self.context
-        now = memory["clock"] + torch.arange(2, device=age.device)
+        now = memory["clock"] + self._pair
         slots = now % size
-        # The cache is a ring. Slot by slot, this is how far behind each new token its content lies.
-        behind = (slots[:, None] - torch.arange(size, device=age.device)) % size
-        mask = self._visible(behind, age[:, None])
+        mask = self._mask(self._behind.index_select(0, slots), age[:, None])
 
         def attend(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-            all_keys = memory[f"keys_{layer}"].index_copy_(2, slots, keys)
-            all_values = memory[f"values_{layer}"].index_copy_(2, slots, values)
-            return _attend(queries, all_keys, all_values, mask)
+            all_keys = memory[f"keys_{layer}"].index_copy_(2, slots, keys.float())
+            all_values = memory[f"values_{layer}"].index_copy_(2, slots, values.float())
+            return _attend(queries.float(), all_keys, all_values, mask)
 
-        tokens, rotations = self._embed(observation[:, None], previous_action[:, None]), self._rotations[now % _PERIOD]
+        tokens = self._embed(observation[:, None], previous_action[:, None])
+        rotations = self._rotations.index_select(0, now % _PERIOD).unbind(1)
         for layer, block in enumerate(self.blocks):
             tokens = block(tokens, rotations, partial(attend, layer), 0.0)
         memory["clock"] = (memory["clock"] + 2) % (size * _PERIOD)
         return self._read(tokens)[:, 0]
 
-    def _visible(self, behind: Tensor, ages: Tensor) -> Tensor:
-        """(n, 1, queries, keys) from the (queries, keys) distances in tokens: within the context and the episode."""
-        reach = torch.stack([2 * ages - 1, 2 * ages], dim=2).flatten(1).clamp(0, 2 * self.context - 2)
-        return (behind >= 0) & (behind <= reach[:, None, :, None])
+    def _mask(self, behind: Tensor, ages: Tensor) -> Tensor:
+        """(n, 1, queries, keys) from the distances back in tokens: 0 within the context and the episode, else -∞."""
+        reach = torch.add(self._pair - 1, ages[..., None], alpha=2).clamp(0, 2 * self.context - 2)
+        return torch.where(behind <= reach.reshape(ages.shape[0], 1, -1, 1), 0.0, -math.inf)
 
     def _embed(self, observations: Tensor, previous_actions: Tensor) -> Tensor:
-        with torch.autocast(observations.device.type, enabled=False):
+        with full_precision(observations):
             observations, actions = self._normalise(observations, previous_actions)
             return torch.stack([self.embed_action(actions), self.embed_observation(observations)], dim=2).flatten(1, 2)
 
     def _read(self, tokens: Tensor) -> Tensor:
-        with torch.autocast(tokens.device.type, enabled=False):
+        with full_precision(tokens):
             return self._denormalise(self.head(self.norm(tokens)))
 
 
@@ -175,27 +180,36 @@ class _Block(nn.Module):
 
     def __init__(self, width: int, heads: int, last: bool) -> None:
         super().__init__()
-        self._heads, self._kept = heads, _OBSERVATION_TOKENS if last else slice(None)
+        self._heads, self._is_last = heads, last
         self.attention_norm, self.feed_norm = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.query_key_value = nn.Linear(width, 3 * width)
-        self.merge = nn.Linear(width, width)
-        self.widen, self.narrow = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
+        self.query_key_value = Linear(width, 3 * width)
+        self.merge = Linear(width, width)
+        self.widen, self.narrow = Linear(width, 4 * width), Linear(4 * width, width)
 
-    def forward(self, tokens: Tensor, rotations: Tensor | None, attend: Attend, dropout: float) -> Tensor:
-        projected = self.query_key_value(self.attention_norm(tokens)).float().unflatten(2, (3, self._heads, -1))
-        queries, keys, values = (part.transpose(1, 2) for part in projected.unbind(2))  # (n, heads, tokens, size)
-        if rotations is not None:
-            queries, keys = _rotate(queries, rotations), _rotate(keys, rotations)
-        attended = attend(queries[:, :, self._kept], keys, values).transpose(1, 2).flatten(2)
-        tokens = tokens[:, self._kept] + functional.dropout(self.merge(attended), dropout)
-        return tokens + functional.dropout(self.narrow(functional.gelu(self.widen(self.feed_norm(tokens)))), dropout)
+    def forward(self, tokens: Tensor, rotations: Sequence[Tensor] | None, attend: Attend, dropout: float) -> Tensor:
+        projected = self.query_key_value(self.attention_norm(tokens))
+        parts = projected.view(*tokens.shape[:2], 3, self._heads, -1).permute(
+            2, 0, 3, 1, 4
+        )  # (3, n, heads, tokens, size)
+        both, values = parts.split_with_sizes((2, 1))
+        queries, keys = (both if rotations is None else _rotate(both, *rotations)).unbind()
+        if self._is_last:
+            tokens, queries = tokens[:, _OBSERVATION_TOKENS], queries[:, :, _OBSERVATION_TOKENS]
+        attended = attend(queries, keys, values.squeeze(0)).transpose(1, 2).flatten(2)
+        tokens = tokens + dropped(self.merge(attended), dropout)
+        return tokens + dropped(self.narrow(functional.gelu(self.widen(self.feed_norm(tokens)))), dropout)
+
+
+def _weights(queries: Tensor, keys: Tensor, mask: Tensor) -> Tensor:
+    if queries.shape[2] < mask.shape[2]:
+        mask = mask[:, :, _OBSERVATION_TOKENS]
+    return torch.add(mask.to(keys.dtype), queries @ keys.mT, alpha=keys.shape[-1] ** -0.5).softmax(dim=-1)
 
 
 def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
-    if queries.shape[2] < mask.shape[2]:
-        mask = mask[:, :, _OBSERVATION_TOKENS]
-    with torch.autocast(queries.device.type, enabled=False):  # on a CPU, attention is slower in bfloat16
-        return functional.scaled_dot_product_attention(queries, keys, values, mask)
+    """In the precision of its inputs. For so few tokens, torch's fused attention is slower on a CPU."""
+    with full_precision(queries):
+        return _weights(queries, keys, mask) @ values
 
 
 def _rotary_table(size: int) -> Tensor:
@@ -206,7 +220,8 @@ def _rotary_table(size: int) -> Tensor:
     return torch.stack([torch.cat([cos, cos], dim=1), torch.cat([-sin, sin], dim=1)], dim=1).float()
 
 
-def _rotate(vectors: Tensor, rotations: Tensor) -> Tensor:
-    cos, sin = rotations.unbind(1)
+def _rotate(vectors: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    if vectors.dtype != cos.dtype:
+        cos, sin = cos.to(vectors.dtype), sin.to(vectors.dtype)
     first, second = vectors.chunk(2, dim=-1)
     return torch.addcmul(vectors * cos, torch.cat([second, first], dim=-1), sin)

@@ -12,7 +12,7 @@ from tert_zoo.policies.networks.gpt import GPT
 from tert_zoo.policies.networks.mirror import Symmetry
 from tert_zoo.policies.networks.mlp import mlp
 from tert_zoo.policies.networks.scaling import register_scaling, scale
-from tert_zoo.policies.networks.sequence import SequenceNetwork
+from tert_zoo.policies.networks.sequence import SequenceNetwork, full_precision
 from tert_zoo.policies.networks.tcn import TCN
 
 ESTIMATORS: dict[str, type[SequenceNetwork]] = {"gpt": GPT, "tcn": TCN}
@@ -33,6 +33,7 @@ class LatentNetwork(Network):
         latent: int,
         hidden: Sequence[int],
         symmetric: bool,
+        activation: str = "elu",
     ) -> None:
         super().__init__()
         register_scaling(self, layout := inputs.blind_layout())
@@ -41,15 +42,13 @@ class LatentNetwork(Network):
         check_choice("estimator kind", kind := sizes.pop("kind", None), ESTIMATORS)
         self._symmetry = Symmetry(layout, outputs, symmetric)
         self.estimator = ESTIMATORS[kind](inputs, outputs, **sizes, targets=self._symmetry.count * latent)
-        self.body = mlp([inputs["proprio"] + latent, *hidden, outputs])
+        self.body = mlp([inputs["proprio"] + latent, *hidden, outputs], activation)
 
     def new_memory(self, count: int) -> Memory:
         return self.estimator.new_memory(count)
 
     def step(self, observation: Tensor, previous_action: Tensor, age: Tensor, memory: Memory) -> Tensor:
         latents = self.estimator.step(observation, previous_action, age, memory).chunk(self._symmetry.count, dim=1)
-        sides = self._symmetry.sides(scale(observation, self.centre, self.gain))
-        with torch.autocast(age.device.type, enabled=False):
-            return self._symmetry.merge(
-                [self.body(torch.cat(pair, dim=1)) for pair in zip(sides, latents, strict=True)]
-            )
+        with full_precision(age):
+            sides = self._symmetry.stacked(scale(observation, self.centre, self.gain))
+            return self._symmetry.merge(self.body(torch.cat([sides, torch.stack(latents)], dim=2)).unbind())

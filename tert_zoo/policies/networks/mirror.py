@@ -36,6 +36,12 @@ class Symmetry(nn.Module):
     def sides(self, observation: Tensor) -> list[Tensor]:
         return [observation] if self.count == 1 else [observation, _reflect(observation, self.order, self.sign)]
 
+    def stacked(self, observation: Tensor) -> Tensor:
+        """The sides along a new first axis, for one pass through the network."""
+        if torch.is_autocast_enabled(device := "cpu" if observation.is_cpu else observation.device.type):
+            observation = observation.to(torch.get_autocast_dtype(device))  # once, and before the copies
+        return torch.stack(self.sides(observation)) if self.count > 1 else observation[None]
+
     def merge(self, actions: Sequence[Tensor]) -> Tensor:
         if self.count == 1:
             return actions[0]
@@ -43,4 +49,4 @@ class Symmetry(nn.Module):
 
 
 def _reflect(vectors: Tensor, order: Tensor, sign: Tensor) -> Tensor:
-    return vectors.gather(-1, order.expand_as(vectors)) * sign
+    return vectors.gather(-1, order.expand_as(vectors)) * sign.to(vectors.dtype)

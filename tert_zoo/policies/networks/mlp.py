@@ -8,6 +8,7 @@ from torch import nn
 
 from tert_gym.checks import check_choice, check_integer, check_number
 from tert_zoo.policies.networks.base import Network
+from tert_zoo.policies.networks.linear import Linear
 
 ACTIVATIONS: dict[str, type[nn.Module]] = {
     "elu": nn.ELU,
@@ -40,7 +41,7 @@ def mlp(widths: Sequence[int], activation: str = "elu", parameter: float | str |
     for width in widths:
         check_integer("a layer's width", width, 1, MAX_WIDTH)
     arguments = () if parameter is None else (parameter,)
-    layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), ACTIVATIONS[activation](*arguments))]
+    layers = [layer for pair in pairwise(widths) for layer in (Linear(*pair), ACTIVATIONS[activation](*arguments))]
     return nn.Sequential(*layers[:-1])
 
 

@@ -1,6 +1,8 @@
 """What the networks that learn by imitation share: statistics of their data, and a pass over whole sequences."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -42,4 +44,16 @@ class SequenceNetwork(Network):
         )
 
     def _denormalise(self, output: Tensor) -> Tensor:
-        return self.get_buffer(f"{self.output_name}_mean") + self.get_buffer(f"{self.output_name}_std") * output
+        return torch.addcmul(
+            getattr(self, f"{self.output_name}_mean"), getattr(self, f"{self.output_name}_std"), output
+        )
+
+
+def full_precision(tensor: Tensor) -> AbstractContextManager[Any]:
+    """Turns off any autocast on its device."""
+    device = "cpu" if tensor.is_cpu else tensor.device.type
+    return torch.autocast(device, enabled=False) if torch.is_autocast_enabled(device) else nullcontext()
+
+
+def dropped(values: Tensor, probability: float) -> Tensor:
+    return nn.functional.dropout(values, probability) if probability else values

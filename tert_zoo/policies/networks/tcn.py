@@ -8,7 +8,8 @@ from torch.nn import functional
 
 from tert_gym.checks import check_integer, check_number
 from tert_zoo.policies.networks.base import Memory
-from tert_zoo.policies.networks.sequence import SequenceNetwork
+from tert_zoo.policies.networks.linear import Linear
+from tert_zoo.policies.networks.sequence import SequenceNetwork, dropped, full_precision
 
 _LATER_KERNELS = (5, 5, 3)
 
@@ -38,11 +39,11 @@ class TCN(SequenceNetwork):
         super().__init__(inputs, outputs, targets)
         check_tcn_sizes(width, context, dropout)
         self._dropout = dropout
-        self.embed = nn.Linear(sum(inputs.values()) + outputs, width)
+        self.embed = Linear(sum(inputs.values()) + outputs, width)
         later = [_Convolution(width, kernel, context // 12) for kernel in _LATER_KERNELS]
         layers = [_Convolution(width, context - sum(layer.reach for layer in later), 1), *later]
         self.blocks, self._reaches = nn.ModuleList(layers), [layer.reach for layer in layers]
-        self.head = nn.Linear(width, targets or outputs)
+        self.head = Linear(width, targets or outputs)
 
     def forward(self, observations: Tensor, previous_actions: Tensor, ages: Tensor) -> Tensor:
         dropout = self._dropout if self.training else 0.0
@@ -58,7 +59,7 @@ class TCN(SequenceNetwork):
     def _run(
         self, observations: Tensor, previous_actions: Tensor, ages: Tensor, memory: Memory, dropout: float
     ) -> Tensor:
-        with torch.autocast(ages.device.type, enabled=False):
+        with full_precision(ages):
             observations, actions = self._normalise(observations, previous_actions)
             values = functional.leaky_relu(
                 self.embed(torch.cat([observations, actions * (ages > 0)[..., None]], dim=2))
@@ -66,23 +67,24 @@ class TCN(SequenceNetwork):
         for name, block in zip(list(memory), self.blocks, strict=True):
             known = torch.cat([memory[name], values], dim=1)
             memory[name] = known[:, ages.shape[1] :]
-            values = values + functional.dropout(block(known, ages), dropout)
-        with torch.autocast(ages.device.type, enabled=False):
+            values = values + dropped(block(known, ages), dropout)
+        with full_precision(ages):
             return self._denormalise(self.head(values))
 
 
 class _Convolution(nn.Module):
     """Reads zeros from before the episode's start."""
 
+    _lags: Tensor
+
     def __init__(self, width: int, kernel: int, dilation: int) -> None:
         super().__init__()
-        self.reach, self._dilation = (kernel - 1) * dilation, dilation
-        self.mix = nn.Linear(kernel * width, width)
+        self.reach = (kernel - 1) * dilation
+        self.mix = Linear(kernel * width, width)
+        self.register_buffer("_lags", dilation * torch.arange(kernel), persistent=False)
 
     def forward(self, known: Tensor, ages: Tensor) -> Tensor:
         """`known` is (n, reach + steps, width)."""
-        taps = [
-            known[:, self.reach - back : known.shape[1] - back] * (ages >= back)[..., None]
-            for back in range(0, self.reach + 1, self._dilation)
-        ]
-        return functional.leaky_relu(self.mix(torch.cat(taps, dim=2)))
+        places = torch.arange(self.reach, known.shape[1], device=known.device)[:, None] - self._lags
+        taps = known.index_select(1, places.flatten()) * (ages[..., None] >= self._lags).reshape(ages.shape[0], -1, 1)
+        return functional.leaky_relu(self.mix(taps.reshape(*ages.shape, -1)))

@@ -28,6 +28,7 @@ class TeacherNetwork(Network):
         latent: int,
         hidden: Sequence[int],
         symmetric: bool,
+        activation: str = "elu",
     ) -> None:
         super().__init__()
         first, *privileged = inputs
@@ -35,16 +36,16 @@ class TeacherNetwork(Network):
             raise ValueError(f"a teacher reads 'proprio' and then privileged keys, not {list(inputs)}")
         register_scaling(self, layout := inputs.layout())
         self._own = inputs["proprio"]
-        self.encoder = mlp([sum(inputs.values()) - self._own, *encoder, latent])
-        self.body = mlp([self._own + latent, *hidden, outputs])
+        self.encoder = mlp([sum(inputs.values()) - self._own, *encoder, latent], activation)
+        self.body = mlp([self._own + latent, *hidden, outputs], activation)
         self._symmetry = Symmetry(layout, outputs, symmetric)
 
     def features(self, observation: torch.Tensor) -> torch.Tensor:
         return scale(observation, self.centre, self.gain)
 
     def forward(self, observation: torch.Tensor) -> torch.Tensor:
-        sides = self._symmetry.sides(self.features(observation))
-        return self._symmetry.merge([self.body(self._read(side)) for side in sides])
+        actions = self.body(self._read(self._symmetry.stacked(self.features(observation))))
+        return self._symmetry.merge(actions.unbind())
 
     def latents(self, observation: torch.Tensor) -> torch.Tensor:
         """(n, latent), followed by the mirrored world's if the network is symmetric."""
@@ -52,4 +53,4 @@ class TeacherNetwork(Network):
         return torch.cat([self.encoder(side[:, self._own :]) for side in sides], dim=1)
 
     def _read(self, scaled: torch.Tensor) -> torch.Tensor:
-        return torch.cat([scaled[:, : self._own], self.encoder(scaled[:, self._own :])], dim=1)
+        return torch.cat([scaled[..., : self._own], self.encoder(scaled[..., self._own :].contiguous())], dim=-1)

@@ -26,7 +26,7 @@ def new_student(settings: ImitationSettings, teacher: Any, seed: int, descriptio
     if settings.target == "latent":
         if not (isinstance(teacher, Policy) and isinstance(teacher.network, TeacherNetwork)):
             raise ValueError("target='latent' needs a zoo teacher with an encoder, such as teacher-a1")
-        actor = {name: teacher.config.architecture[name] for name in ("latent", "hidden", "symmetric")}
+        actor = {name: value for name, value in teacher.config.architecture.items() if name not in ("kind", "encoder")}
         architecture = {"kind": "latent", "estimator": architecture, **actor}
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)

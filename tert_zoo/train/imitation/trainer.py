@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from stable_baselines3.common.utils import update_learning_rate
 
 from tert_gym.checks import check_choice, check_integer
 from tert_zoo import ranks
@@ -17,9 +18,9 @@ from tert_zoo.sb3.adapters import AnyEnv, as_vec_env
 from tert_zoo.sb3.description import Observe, describe_policy
 from tert_zoo.train.imitation.collector import Collector
 from tert_zoo.train.imitation.dataset import Steps, sample_batch
-from tert_zoo.train.imitation.optimizer import StudentOptimizer
 from tert_zoo.train.imitation.settings import Budget, ImitationSettings
 from tert_zoo.train.imitation.student import new_student
+from tert_zoo.train.muon import Muon
 
 
 @dataclass
@@ -74,8 +75,13 @@ class GPTImitation:
         ranks.copy_leaders_weights(self.network)
         self._seed, self._device, self._callback = seed, torch.device(device), callback
         self._bfloat16 = self.settings.mixed_precision and has_bfloat16(device)
-        self.optimizer = StudentOptimizer(
-            self.network, self.settings, torch.bfloat16 if self._bfloat16 else torch.float32
+        self.optimizer = Muon(
+            self.network.parameters(),
+            [weight for weight in self.network.blocks.parameters() if weight.ndim == 2],
+            self.settings.learning_rate,
+            torch.bfloat16 if self._bfloat16 else torch.float32,
+            self.settings.weight_decay,
+            enabled=self.settings.optimizer == "muon",
         )
         self.position = Position()
         self.dataset: list[Steps] = []
@@ -168,7 +174,8 @@ class GPTImitation:
                 f"training stopped at update {self.position.updates + 1}, whose loss is {loss.item()} "
                 f"with a gradient of {gradient.item()}; try a learning_rate below {settings.learning_rate}"
             )
-        self.optimizer.update(learning_rate)
+        update_learning_rate(self.optimizer, learning_rate)
+        self.optimizer.step()
         self._losses.append(loss.item())
         self.position.updates += 1
         self.position.stage_updates += 1

@@ -39,6 +39,10 @@ class PpoRecipe(ABC):
     value_weight: float = 1.0
     gradient_clip: float = 1.0
 
+    smoothness: float = 0.0  # the weight of a loss on the mean action's change, reached half way through the run
+
+    optimizer: str = "adam"
+    mixed_precision: bool = False  # bfloat16 matrix products, where the hardware has them
     learning_rate: float = 1e-3  # at first
     first_kl: float | None = 0.01  # the rate is steered to hold an update's KL divergence here; None does not steer
     last_kl: float | None = 0.01
@@ -57,7 +61,12 @@ class PpoRecipe(ABC):
         for name in ("learning_rate", "first_kl", "last_kl", "first_std", "last_std", "value_weight", "gradient_clip"):
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name), 1e-8, 10)
-        check_choice("staggered_starts", self.staggered_starts, (False, True))
+        for name in ("staggered_starts", "mixed_precision"):
+            check_choice(name, getattr(self, name), (False, True))
+        check_choice("optimizer", self.optimizer, ("adam", "muon"))
+        check_number("smoothness", self.smoothness, 0, 10)
+        if self.smoothness and self.rollout_steps % 2:
+            raise ValueError(f"smoothness compares pairs of steps, so rollout_steps={self.rollout_steps} must be even")
         self.options().check_robots(self.robots)
 
     def target_kl(self, run_share: float) -> float | None:
@@ -70,6 +79,10 @@ class PpoRecipe(ABC):
 
     def std(self, run_share: float) -> float | None:
         return None if self.last_std is None else self.first_std * (self.last_std / self.first_std) ** run_share
+
+    def observed_keys(self) -> tuple[str, ...] | None:
+        """The environment need not work out the others. None means all."""
+        return None
 
     def as_seen(self, env: VecEnv) -> VecEnv:
         """By the actor and the critic."""

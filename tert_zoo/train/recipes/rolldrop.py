@@ -1,4 +1,4 @@
-"""Roll-Drop's three recipes, and the five variants that the paper compares."""
+"""Roll-Drop's recipes, and the five variants that the paper compares."""
 
 import math
 from collections.abc import Callable
@@ -120,7 +120,8 @@ VARIANTS: dict[str, dict[str, float]] = {
     "both": {"roll_drop": 1e-4, "train_drop": 1e-3, "env.erfi": 0.0},
 }
 
-_QUICK = RollDropRecipe(
+# The budget of every variant in the comparison with the paper.
+_STUDY = RollDropRecipe(
     steps=1_536_000,
     env={"penalty_curriculum": [0.001, 0.925], "command_steps": 100},
     shaping=RollDropShaping(),
@@ -138,12 +139,26 @@ _QUICK = RollDropRecipe(
     last_rate_share=0.2,
 )
 
+_QUICK = replace(
+    _STUDY,
+    steps=3_072_000,
+    robots=256,
+    env=_STUDY.env | {"backend": "numba"},
+    rollout_steps=16,
+    epochs=1,
+    optimizer="muon",
+    mixed_precision=True,
+    learning_rate=5e-3,
+    last_rate_share=0.1,
+    estimator_batch=1024,
+)
+
 # Nearly all falls come just after the start, so it has more starts, dearer falls and lasting exploration noise.
 _ZOO = replace(
-    _QUICK,
+    _STUDY,
     steps=6_144_000,
     episode_steps=120,
-    env=_QUICK.env | {"command_steps": 60},
+    env=_STUDY.env | {"command_steps": 60},
     shaping=RollDropShaping(fall=100),
     hidden=(256, 128),
     rollout_steps=40,
@@ -152,4 +167,4 @@ _ZOO = replace(
     last_rate_share=0.05,
 )
 
-ROLLDROP_RECIPES = {"quick": _QUICK, "zoo": _ZOO, "paper": RollDropRecipe()}
+ROLLDROP_RECIPES = {"quick": _QUICK, "zoo": _ZOO, "study": _STUDY, "paper": RollDropRecipe()}

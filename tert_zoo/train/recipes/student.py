@@ -30,12 +30,13 @@ class StudentRecipe(ImitationSettings):
         return {setting.name: getattr(self, setting.name) for setting in fields(ImitationSettings)}
 
 
-_QUICK = StudentRecipe(
+# The budget of every student in the comparison with the paper.
+_STUDY = StudentRecipe(
     pretrain_steps=102_400,
     pretrain_updates=200,
-    correct_steps=896_000,
-    correct_updates=1800,
-    correct_rounds=20,
+    correct_steps=512_000,
+    correct_updates=1000,
+    correct_rounds=15,
     learning_rate=2e-3,
     data_decay=0.85,
     robots=128,
@@ -51,8 +52,29 @@ _QUICK = StudentRecipe(
     noisy_share=0.5,
 )
 
+_QUICK = replace(
+    _STUDY,
+    layers=2,
+    width=96,
+    heads=1,
+    context=8,
+    dropout=0.0,
+    pretrain_steps=51_200,
+    pretrain_updates=150,
+    correct_steps=896_000,
+    correct_updates=1800,
+    correct_rounds=20,
+    learning_rate=4e-3,
+    robots=256,
+    env=_STUDY.env
+    | {
+        "backend": "numba",
+        "terrain": {"obstacle": 0.55, "stair-up": 0.27, "stair-down": 0.1, "rough-slope": 0.05, "smooth-slope": 0.03},
+    },
+)
+
 _ZOO = replace(
-    _QUICK,
+    _STUDY,
     pretrain_steps=153_600,
     pretrain_updates=300,
     correct_steps=3_072_000,
@@ -63,7 +85,7 @@ _ZOO = replace(
     data_decay=0.97,
     robots=256,
     episode_steps=500,
-    env=_QUICK.env
+    env=_STUDY.env
     | {
         "terrain": {"obstacle": 0.52, "stair-up": 0.27, "stair-down": 0.11, "rough-slope": 0.06, "smooth-slope": 0.04},
         "curriculum": True,
@@ -101,9 +123,6 @@ _PAPER = StudentRecipe(
         "pushes": True,
     },
 )
-
-# The budget of every student in the comparison with the paper.
-_STUDY = replace(_QUICK, correct_steps=512_000, correct_updates=1000, correct_rounds=15)
 
 STUDENT_RECIPES = {"quick": _QUICK, "zoo": _ZOO, "zoo-window": _ZOO_WINDOW, "study": _STUDY, "paper": _PAPER}
 

@@ -9,10 +9,12 @@ from stable_baselines3.common.vec_env import VecEnv, VecExtractDictObs
 
 from tert_gym.checks import check_choice, check_integer
 from tert_gym.config import Options
+from tert_gym.observations import privileged
 from tert_zoo.policies import Policy, PolicyConfig
 from tert_zoo.policies.config import policy_env_options
 from tert_zoo.policies.networks.blind import MAX_FRAMES
 from tert_zoo.policies.networks.estimator import StateEstimator
+from tert_zoo.policies.networks.mlp import ACTIVATIONS
 from tert_zoo.train.recipes.ppo import PpoRecipe
 from tert_zoo.train.recurrent_actor import RecurrentZooActorPolicy
 from tert_zoo.train.shaped_reward import ShapedReward
@@ -64,15 +66,26 @@ class TeacherRecipe(TerrainRecipe):
     privileged: tuple[str, ...] = PAPER_INPUTS
     encoder: tuple[int, ...] = (256, 256)
     latent: int = 12
+    activation: str = "elu"
+    near_sighted: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         for width in (*self.encoder, self.latent):
             check_integer("a layer's width", width, 1, 8192)
         check_choice("env.measured_only, which would blind the teacher:", self.options().measured_only, [False])
+        check_choice("activation", self.activation, ACTIVATIONS)
+
+    def observed_keys(self) -> tuple[str, ...] | None:
+        return (
+            self.privileged if set(self.privileged) <= set(privileged.TERMS) else None
+        )  # the policy names a wrong one
 
     def actor(self) -> tuple[type[ActorCriticPolicy], dict[str, Any]]:
-        sizes = {name: getattr(self, name) for name in ("privileged", "encoder", "latent", "hidden")}
+        sizes = {
+            name: getattr(self, name)
+            for name in ("privileged", "encoder", "latent", "hidden", "activation", "near_sighted")
+        }
         return TeacherPolicy, sizes | {
             "symmetric": self.is_symmetric(),
             "observation": self.options().observation_terms(),
@@ -90,6 +103,9 @@ class BlindRecipe(TerrainRecipe):
         super().__post_init__()
         check_integer("memory", self.memory, 0, 8192)
         check_integer("frames, which is 1 with a GRU,", self.frames, 1, 1 if self.memory else MAX_FRAMES)
+        if self.memory:  # sb3-contrib's update has neither
+            for name in ("smoothness", "mixed_precision"):
+                check_choice(f"{name} with a GRU:", getattr(self, name), [type(getattr(self, name))(0)])
 
     def as_seen(self, env: VecEnv) -> VecEnv:
         return with_frames(VecExtractDictObs(env, "proprio"), self.frames)
@@ -115,64 +131,76 @@ class BlindRecipe(TerrainRecipe):
         }
 
 
-_QUICK = TeacherRecipe(
-    steps=3_993_600,
-    robots=256,
-    episode_steps=600,
-    env={
-        "terrain": {
-            "smooth-slope": 0.08,
-            "rough-slope": 0.12,
-            "stair-up": 0.35,
-            "stair-down": 0.2,
-            "obstacle": 0.25,
-        },
-        "sensor_noise": True,
-        "pushes": True,
-        "command": [[0.0, 0.85], 0.0, [-1.1, 1.1]],
-        "command_steps": 300,
-        "stand_probability": 0.06,
-        "straight_probability": 0.75,
-        "start_x": [0.5, 1.0],
-        "end_on_crossing": True,
-    },
-    shaping=Shaping(),
-    privileged=(*PAPER_INPUTS, "foot_scan", "foot_timers", "limb_contacts"),
-    encoder=(96,),
-    latent=32,
-    hidden=(128, 128),
-    symmetric=True,
-    epochs=4,
-    entropy=0.0,
-    first_kl=0.025,
-    last_kl=0.012,
-    first_std=0.7,
-    last_std=0.25,
-)
-
-_ZOO = replace(
-    _QUICK,
+_ZOO = TeacherRecipe(
     steps=22_118_400,
     robots=384,
     episode_steps=500,
-    env=_QUICK.env
-    | {
+    env={
         "terrain": {"obstacle": 0.5, "stair-up": 0.22, "stair-down": 0.13, "rough-slope": 0.08, "smooth-slope": 0.07},
-        "curriculum": True,
+        "sensor_noise": True,
+        "pushes": True,
         "command": [[-0.05, 0.85], 0.0, [-1.1, 1.1]],
         "command_steps": 250,
+        "stand_probability": 0.06,
         "straight_probability": 0.7,
         "start_x": [0.7, 1.2],
+        "end_on_crossing": True,
+        "curriculum": True,
     },
     shaping=Shaping(
         progress=1.5, shortest_swing=0.25, fall=4, collision=0.3, action_rate=0.25, cost_ramp=0.6, halving_relief=0.2
     ),
+    privileged=(*PAPER_INPUTS, "foot_scan", "foot_timers", "limb_contacts"),
     encoder=(128,),
+    latent=32,
     hidden=(256, 128),
+    symmetric=True,
+    epochs=4,
+    entropy=0.0,
     first_kl=0.02,
     last_kl=0.008,
     first_std=0.6,
     last_std=0.17,
+)
+
+# Many small iterations, each one epoch of Muon, need several times less work than a few large ones of Adam.
+_QUICK = TeacherRecipe(
+    steps=8_192_000,
+    robots=512,
+    episode_steps=500,
+    env=_ZOO.env
+    | {
+        "backend": "numba",
+        "terrain": {"obstacle": 0.4, "stair-up": 0.3, "stair-down": 0.14, "rough-slope": 0.1, "smooth-slope": 0.06},
+        "curriculum": False,
+        "command": [[0.0, 0.85], 0.0, [-1.1, 1.1]],
+        "command_steps": 300,
+        "straight_probability": 0.75,
+        "start_x": [0.8, 1.3],
+    },
+    staggered_starts=True,
+    shaping=Shaping(progress=2, trot=0.8, yardstick=2, cost_ramp=0.85),
+    privileged=("contact_forces", "dynamics", "foot_scan", "foot_timers", "limb_contacts"),
+    encoder=(),
+    latent=32,
+    hidden=(96, 96),
+    activation="relu",
+    near_sighted=True,
+    symmetric=True,
+    rollout_steps=16,
+    epochs=1,
+    minibatches=4,
+    gamma=0.975,
+    gae_lambda=0.9,
+    entropy=0.0,
+    optimizer="muon",
+    mixed_precision=True,
+    learning_rate=4e-3,
+    last_rate_share=0.05,
+    first_kl=None,
+    last_kl=None,
+    first_std=0.7,
+    last_std=0.25,
 )
 
 TEACHER_RECIPES = {"quick": _QUICK, "zoo": _ZOO, "study": replace(_ZOO, steps=10_008_576), "paper": TeacherRecipe()}
@@ -194,7 +222,7 @@ BLIND_RECIPES = {
         "paper": _like("paper", frames=20),
     },
     "gru": {
-        "quick": _like("quick", memory=96, hidden=(96,)),
+        "quick": _like("quick", memory=96, hidden=(96,), smoothness=0.0, mixed_precision=False),
         "zoo": _like("study", memory=128, hidden=(128,)),
         "paper": _like("paper", memory=256),
     },

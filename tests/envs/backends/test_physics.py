@@ -35,6 +35,7 @@ def test_conformance(backend, name):
 
 
 @pytest.mark.parametrize("terrain", TERRAINS)
+@pytest.mark.parametrize("backend", ["mujoco", "pybullet", "warp"])  # ours casts no rays; see test_numba.py
 def test_rays_meet_the_ground_at_our_heights(simulate, terrain):
     rng = np.random.default_rng(1)
     tile = make_tile(terrain, 0.9, rng)

@@ -43,10 +43,10 @@ def test_latency_is_whole_physics_steps_and_does_not_cross_episodes(make_task):
     assert np.abs(moved(0.01) - moved(0.015)).max() > 0.01
 
 
-def test_a_push_has_up_to_that_speed(make_task, backend, monkeypatch):
-    monkeypatch.setattr("tert_gym.task.task._PUSH_INTERVAL", 1)
+def test_a_push_has_up_to_that_speed(make_task, backend):
     task = make_task(30, pushes=True, push_speed=4, backend=backend, terrain="flat")
     task.reset()
+    task._progress.first_push[:] = 1
     speeds = hold(task, 2).transition.after.linear_velocity_w[:, :2]  # still in the air
     assert 3.4 < np.abs(speeds).max() < 4.3 and speeds.min() < -3
 

@@ -1,22 +1,21 @@
 """The Roll-Drop configuration of the task: observations, rewards, physics step and ERFI."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
 import pytest
 
-from tert_gym import ENV_OPTIONS, rewards, robot
+from tert_gym import ENV_OPTIONS, robot
 from tert_gym.backends import make_backend
 from tert_gym.config import Options
 from tert_gym.conformance.bench import FLAT, placement, turn
-from tert_gym.rewards import Transition
-from tert_gym.state import Snapshot
 from tert_gym.task.actuators import Erfi
+from tert_gym.task.generators import Generators
 from tert_gym.terrain import make_tile
 from tests.envs.test_gymnasium import assert_same
 from tests.helpers import SCALE, SLICES, hold
+from tests.made_up import per_second, standing, step_between
 
 ROLLDROP = ENV_OPTIONS["TertA1-RollDrop-v0"]
 
@@ -78,16 +77,12 @@ def terms(
     contacts=(1, 1, 1, 1), command=(0, 0, 0), moved=0.0, heights=0.02, factor=1.0, landed=0.0, action=0.0, **state
 ):
     """Per second, for a robot in the default pose whose base has moved forward by `moved` metres."""
-    forces = np.zeros((1, 13, 3))
-    forces[0, :4, 2] = 30 * np.array(contacts)
-    before = replace(Snapshot.of_placements([placement()]), contact_forces_w=forces)
-    state = {name: np.array([value], dtype=float) for name, value in state.items()}
-    after = replace(before, position=before.position + np.array([moved, 0, 0]), **state)
-    actions, commands = (np.full((1, 12), action), np.zeros((1, 12))), np.array([command])
-    view = SimpleNamespace(foot_heights=np.full((1, 4), heights))
-    step = Transition(before, after, *actions, commands, commands, np.ones((1, 4)) * landed, np.array([factor]), view)
-    values = rewards.weighted_terms(Options(reward="rolldrop").reward_terms(), step)
-    return {name: value.item() / 0.02 for name, value in values.items()}
+    forces = np.zeros((13, 3))
+    forces[:4, 2] = 30 * np.array(contacts)
+    after = standing(position=(moved, 0, 0.33), contact_forces_w=forces, **state)
+    step = step_between(standing(contact_forces_w=forces), after, command, action, landed_after=landed, factor=factor)
+    step.view.foot_heights = np.full((1, 4), heights)
+    return per_second(step, reward="rolldrop")
 
 
 def test_standing_at_a_zero_command_earns_the_whole_reward():
@@ -166,9 +161,10 @@ def test_a_control_step_lasts_20_ms_at_any_physics_step(closing, backend, subste
 
 
 def test_erfi_redraws_in_half_of_the_episodes_and_holds_in_the_rest():
-    erfi, rngs = Erfi(400, 2.5, 10), {index: np.random.default_rng(index) for index in range(400)}
-    for index, rng in rngs.items():
-        erfi.start(index, rng)
+    erfi, rngs = Erfi(400, 2.5, 10), Generators(400)
+    for index in range(400):
+        rngs[index] = np.random.default_rng(index)
+        erfi.start(index, rngs[index])
     torques = np.concatenate([erfi.draw(rngs).copy() for _ in range(2)], axis=1)
     held, redrawn = (np.diff(torques, axis=1) == 0).all(axis=(1, 2)), np.diff(torques, axis=1).all(axis=(1, 2))
     assert (held != redrawn).all() and 0.42 < held.mean() < 0.58

@@ -1,50 +1,37 @@
 """The task's functions, against hand arithmetic. No engine is involved in what is asserted."""
 
-from dataclasses import replace
+import itertools
 
 import numpy as np
 import pytest
 
-from tert_gym import rewards, robot
+from tert_gym import robot
 from tert_gym.config import Options
-from tert_gym.conformance.bench import FLAT, placement, turn
-from tert_gym.rewards import Transition
-from tert_gym.state import Snapshot
+from tert_gym.conformance.bench import FLAT, turn
 from tert_gym.task.commands import Commands
 from tert_gym.task.curriculum import Curriculum
-from tert_gym.task.feet import FootTimers
+from tert_gym.task.feet import time_feet
 from tert_gym.task.flaws import Flaws
-from tert_gym.task.spawn import draw_placements
+from tert_gym.task.generators import Generators
+from tert_gym.task.spawn import Spawner
 from tert_gym.terrain.ground import Ground
 from tests.helpers import hold
-
-ONE = np.arange(1)
+from tests.made_up import per_second, standing, step_between, view_of
 
 
 def transition(command=(0.4, 0, 0), **given):
-    state = Snapshot.of_placements([placement(**given)])
-    action, command = np.zeros((1, 12)), np.array([command])
-    return Transition(state, state, action, action, command, command, np.zeros((1, 4)), np.ones(1), view=None)
+    return step_between(standing(**given), standing(**given), command)
 
 
 def test_reward_terms_match_hand_arithmetic():
     angles = robot.DEFAULT_POSE.copy()
     angles[0] = 0.7226 + 0.05
-    step = transition(velocity=(0.2, 0.1, 0.3), spin=(1, 2, 0.5), angles=angles)
-    forces = np.zeros((1, 13, 3))
-    forces[0, [0, 4, 7], 0] = 5  # a foot, and two limbs
-    after = replace(step.after, torques=np.full((1, 12), 2), joint_velocities=np.ones((1, 12)), contact_forces_w=forces)
-    step = replace(
-        step,
-        after=after,
-        action=np.full((1, 12), 0.5),
-        previous_action=np.full((1, 12), 0.25),
-        landed_after=np.array([[0.2, 0, 0, 0.6]]),
-    )
-    per_second = {
-        name: value[0] / 0.02 for name, value in rewards.weighted_terms(Options().reward_terms(), step).items()
-    }
-    assert per_second == pytest.approx(
+    moving = {"linear_velocity_w": (0.2, 0.1, 0.3), "angular_velocity_b": (1, 2, 0.5), "joint_angles": angles}
+    forces = np.zeros((13, 3))
+    forces[[0, 4, 7], 0] = 5  # a foot, and two limbs
+    states = standing(**moving), standing(**moving, torques=2, joint_velocities=1, contact_forces_w=forces)
+    given = {"action": 0.5, "previous_action": 0.25, "landed_after": (0.2, 0, 0, 0.6)}
+    assert per_second(step_between(*states, (0.4, 0, 0), **given)) == pytest.approx(
         {
             "linear_tracking": np.exp(-0.05 / 0.25),
             "yaw_tracking": 0.5 * np.exp(-1),
@@ -61,7 +48,7 @@ def test_reward_terms_match_hand_arithmetic():
         },
         rel=1e-3,
     )
-    assert rewards.weighted_terms(Options().reward_terms(), replace(step, command=np.zeros((1, 3))))["air_time"] == 0
+    assert per_second(step_between(*states, (0, 0, 0), **given))["air_time"] == 0
 
 
 def test_the_reward_is_the_sum_of_its_terms_but_never_negative(make_task):
@@ -75,8 +62,11 @@ def test_the_reward_is_the_sum_of_its_terms_but_never_negative(make_task):
 
 
 def test_a_swing_is_timed_by_legged_gyms_rule():
-    feet, touches = FootTimers(1), [1, 1, 0, 1, 0, 0, 0, 0, 1, 1]
-    landed = [feet.advance(np.full((1, 4), bool(touch)))[0, 0] for touch in touches]
+    states = [standing(contact_forces_w=30 * touch) for touch in (0, 1, 1, 0, 1, 0, 0, 0, 0, 1, 1)]
+    view, landed = view_of(states[0]), []
+    for before, after in itertools.pairwise(states):
+        time_feet(view.records, before.records, after.records)
+        landed.append(view.landed_after[0, 0])
     assert landed == pytest.approx([0] * 8 + [0.08, 0])
 
 
@@ -84,7 +74,9 @@ def test_ten_thousand_starts_lie_within_the_joint_limits():
     ground, rng = Ground(1), np.random.default_rng(0)
     ground.lay(0, FLAT)
     flaws = Flaws(Options()).draw([rng] * 10_000)
-    starts = draw_placements(np.zeros(10_000, dtype=int), [FLAT] * 10_000, ground, Options(), flaws, [rng] * 10_000)
+    rngs = Generators(1)
+    rngs[0] = rng
+    starts, _ = Spawner(Options(), ground).draw(np.zeros(10_000, dtype=int), [FLAT] * 10_000, flaws, rngs)
     angles, dynamics = np.array([s.joint_angles for s in starts]), np.array([s.dynamics[:4] for s in starts])
     assert ((angles > robot.JOINT_LOW) & (angles < robot.JOINT_HIGH)).all()
     assert (angles.std(axis=0) > 0.02).all()
@@ -103,7 +95,7 @@ def judged_level(level, steps, crossed=False, fell=False):
     curriculum, rng = Curriculum(1, level / 10), np.random.default_rng(0)
     curriculum.restart(0, rng)
     for step in steps:
-        curriculum.record(step, np.ones(1, dtype=bool))
+        curriculum.record(step, np.zeros(1, dtype=bool))
     curriculum.judge(0, rng, crossed, fell)
     return curriculum.levels[0]
 
@@ -111,11 +103,13 @@ def judged_level(level, steps, crossed=False, fell=False):
 def test_the_curriculum_spares_circles_and_slow_commands():
     headings = np.linspace(0, 2 * np.pi, 100)
     circle = [
-        transition((0.5, 0, 1), quaternion=turn((0, 0, 1), np.degrees(h)), velocity=(np.cos(h) / 2, np.sin(h) / 2, 0))
+        transition(
+            (0.5, 0, 1), quaternion=turn((0, 0, 1), np.degrees(h)), linear_velocity_w=(np.cos(h) / 2, np.sin(h) / 2, 0)
+        )
         for h in headings
     ]
     assert judged_level(5, circle) == 5
-    assert judged_level(5, [transition((0.05, 0, 0), velocity=(0.05, 0, 0))] * 100) == 5
+    assert judged_level(5, [transition((0.05, 0, 0), linear_velocity_w=(0.05, 0, 0))] * 100) == 5
     assert judged_level(5, [transition((0, 0, 0))] * 100) == 5
     assert judged_level(5, [transition()] * 100) == 4
     assert judged_level(0, [transition()] * 100) == 0
@@ -128,7 +122,17 @@ def test_a_zero_yaw_rate_holds_the_starting_heading():
     commands = Commands(1, Options())
     commands.start(0, np.random.default_rng(0))
     commands.redraw(0, np.random.default_rng(0))
-    assert [commands.show(ONE, np.array([h]))[0, 2] for h in (0.4, -3.0)] == pytest.approx([-0.2, 1])
+    for heading, steering in ((0.4, -0.2), (-3.0, 1)):
+        commands.show(view := view_of(standing(quaternion=turn((0, 0, 1), np.degrees(heading)))))
+        assert view.command[0, 2] == pytest.approx(steering)
+
+
+def test_a_draw_for_many_robots_is_each_ones_own():
+    rngs, alone = Generators(3), [np.random.default_rng(seed) for seed in range(3)]
+    for seed in range(3):
+        rngs[seed] = np.random.default_rng(seed)
+    np.testing.assert_array_equal(rngs.shares(np.array([0, 2]), 5), [alone[0].random(5), alone[2].random(5)])
+    assert [rngs[index].random() for index in range(3)] == [rng.random() for rng in alone]
 
 
 def test_commands_are_drawn_again_from_their_ranges(make_task):

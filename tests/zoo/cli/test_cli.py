@@ -1,23 +1,16 @@
-import itertools
 import json
 import os
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
-from types import SimpleNamespace
 
 import imageio.v3 as iio
 import numpy as np
 import pytest
 
 import tert_zoo
-from tert_zoo.benchmark import recipes
-from tert_zoo.benchmark.environments import benchmark_environments
-from tert_zoo.benchmark.policies import benchmark_policies
-from tert_zoo.benchmark.scale import benchmark_task_code
 from tert_zoo.cli import main
-from tests.helpers import ROOT, TINY_STUDENT, run_python
+from tests.helpers import TINY_STUDENT, run_python
 
 TINY = ["--set", "robots=8", "--set", "steps=192"]
 HEADLESS = {k: v for k, v in os.environ.items() if k not in ("DISPLAY", "WAYLAND_DISPLAY", "MUJOCO_GL")}
@@ -208,31 +201,6 @@ def test_check_fails_a_backend_that_is_wrong(monkeypatch, capsys):
     assert capsys.readouterr().out.count("FAIL") == 2
 
 
-def test_the_benchmark_reports_its_ratios():
-    figures = {figure.name: figure.value for figure in benchmark_environments(robots=4, scale=(2, 3), rounds=1)}
-    assert {"PyBullet, one core", "Growth per robot-step"} <= set(figures)
-    whole, bare = figures["4 robots, privileged observation"], figures["Bare Batch.step, privileged run"]
-    assert figures["Share of the bare rate, privileged"] == pytest.approx(100 * whole / bare)
-    stream, window, ratio, _, alone, exported, gain = (f.value for f in benchmark_policies(batch=2, rounds=1))
-    assert (ratio, gain) == pytest.approx((window / stream, alone / exported))
-
-
-def test_the_scale_benchmark_reports_its_ratios():
-    physics, task, ratio, trip, share = (figure.value for figure in benchmark_task_code(robots=4, rounds=1))
-    assert task > 0
-    assert (ratio, share) == pytest.approx((physics / task, 100 * trip / task))
-
-
-@pytest.mark.parametrize("kind", ["ppo", "rma", "rolldrop"])
-def test_the_recipe_benchmark_projects_the_whole_run(kind, monkeypatch):
-    """With a clock that ticks an hour at each report."""
-    monkeypatch.setattr(recipes, "time", SimpleNamespace(perf_counter=itertools.count(step=3600).__next__))
-    recipe = replace(recipes.PAPER_RECIPES[kind], robots=2, **({} if kind == "rma" else {"rollout_steps": 4}))
-    hours, gigabytes = (figure.value for figure in recipes.measure_recipe(kind, recipe, "cpu"))
-    assert hours == (recipe.correct_steps / 2 + recipe.correct_updates if kind == "rma" else recipe.steps / 8)
-    assert gigabytes > (20 if kind == "rma" else 0.1)
-
-
 @pytest.mark.parametrize(("suffix", "shape"), [("gif", (5, 300, 480, 3)), ("mp4", (10, 400, 640, 3))])
 def test_play_writes_a_video_that_moves(opengl, tmp_path, backend, suffix, shape):
     video = tmp_path / f"a walk.{suffix}"
@@ -273,11 +241,3 @@ def test_rendering_without_a_display_names_the_fix(tmp_path, arguments, variable
     done = subprocess.run(command, capture_output=True, text=True, env=HEADLESS | variables, cwd=tmp_path)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert fix in done.stderr
-
-
-def test_bench_times_another_clone(tert, monkeypatch, tmp_path):
-    monkeypatch.setattr("tert_zoo.benchmark.against._ENVIRONMENTS", {"Two": ("TertA1-Flat-v0", 2, 1, {})})
-    monkeypatch.setattr("tert_zoo.benchmark.against._COMMANDS", {"Start": ["-c", "open('tert_gym/env.py')"]})
-    figures = json.loads(tert("bench", f"--against={ROOT}", "--rounds=1", "--json"))
-    assert [(figure["name"], figure["value"] > 0) for figure in figures] == [("Two", True), ("Start", True)]
-    assert main(["bench", f"--against={tmp_path}"]) == 1

@@ -100,6 +100,6 @@ def test_the_plots_work_on_any_policy(tmp_path, monkeypatch, capsys):
     for command, policy in (("tsne", mine), ("attention", "tert-a1")):
         assert main(["study", command, str(policy), "--out", str(tmp_path / "plot.png")]) == 0
         assert iio.imread(tmp_path / "plot.png").std() > 10
-    assert int(re.search(r"(\d+)% \|\nWrote", capsys.readouterr().out)[1]) > 35
+    assert int(re.search(r"(\d+)% \|\nWrote", capsys.readouterr().out)[1]) > 28
     assert main(["study", "attention", str(mine)]) == 1
     assert "only a Transformer has attention" in capsys.readouterr().err

@@ -140,7 +140,7 @@ def test_the_ppo_baselines_differ_from_their_teacher_in_the_network_alone(size, 
             for f in fields(TerrainRecipe)
             if getattr(recipes[size], f.name) != getattr(TEACHER_RECIPES[teacher], f.name)
         }
-        assert changed <= {"hidden"}
+        assert changed <= ({"hidden", "mixed_precision", "smoothness"} if recipes[size].memory else {"hidden"})
 
 
 def test_rma_and_the_one_stage_ablations_keep_the_students_budget():

@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 import tert_zoo
 from tert_zoo import GPTImitation
 from tert_zoo.train.imitation.dataset import Steps, sample_batch
-from tert_zoo.train.imitation.optimizer import _orthogonalise
+from tert_zoo.train.muon import orthogonalise
 from tert_zoo.train.recipes.student import STUDENT_RECIPES
 from tests.helpers import ROOT, run_script
 
@@ -140,7 +140,7 @@ def test_muon_changes_only_the_singular_values(shape, rank):
     left, values, right = np.linalg.svd(matrix / np.linalg.norm(matrix), full_matrices=False)
     for _ in range(5):
         values = 3.4445 * values - 4.7750 * values**3 + 2.0315 * values**5
-    result = _orthogonalise(torch.from_numpy(matrix).float(), torch.float32)
+    result, _ = orthogonalise([torch.from_numpy(matrix).float(), torch.ones(70, 3)], torch.float32)
     np.testing.assert_allclose(result, left * values @ right, atol=2e-4)
 
 

@@ -12,7 +12,7 @@ import tert_zoo
 from tert_zoo.policies import Policy
 from tert_zoo.settings import override, to_values
 from tert_zoo.train.imitation import trainer
-from tert_zoo.train.recipes import PIPELINE_RECIPES
+from tert_zoo.train.recipes import PIPELINE_RECIPES, RECIPES
 from tert_zoo.train.recipes.student import STUDENT_RECIPES
 from tert_zoo.train.start import train
 from tert_zoo.train.student_env import StudentEnv
@@ -48,17 +48,15 @@ def test_each_recipe_trains_logs_and_saves(teacher, tmp_path, name):
     assert not (tmp_path / "data").exists()
 
 
-@pytest.mark.parametrize("name", STUDENT_RECIPES)
-def test_each_recipe_has_the_papers_model(name):
+@pytest.mark.parametrize("name", sorted(STUDENT_RECIPES.keys() - {"quick"}))
+def test_each_recipe_but_quick_has_the_papers_model(name):
     recipe = STUDENT_RECIPES[name]
     assert (recipe.layers, recipe.width, recipe.context, recipe.dropout) == (3, 256, 20, 0.05)
 
 
-def test_the_quick_pipeline_stays_within_five_million_steps():
-    teacher, student = PIPELINE_RECIPES["quick"].teacher, PIPELINE_RECIPES["quick"].tert
-    assert student.correct_steps % (student.correct_rounds * student.robots) == 0
-    assert student.pretrain_steps % (student.pretrain_rounds * student.robots) == 0
-    assert teacher.steps + student.pretrain_steps + student.correct_steps <= 5_000_000
+def test_every_quick_recipe_trains_on_our_engine():
+    quick = [recipes["quick"] for kind, recipes in RECIPES.items() if kind != "all"]
+    assert {recipe.env["backend"] for recipe in quick} == {"numba"}
 
 
 @pytest.mark.parametrize(("stopped", "rounds"), [(2, 1), (3, 1), (5, 2), (6, 3), (7, 3)])

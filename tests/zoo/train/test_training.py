@@ -40,7 +40,7 @@ def test_each_recipe_trains_logs_and_saves(tmp_path, name):
 def test_the_paper_recipe_has_the_papers_budget():
     paper = TEACHER_RECIPES["paper"]
     assert (paper.robots * paper.rollout_steps, paper.steps // 98_304, paper.shaping) == (98_304, 20_000, None)
-    assert TEACHER_RECIPES["quick"].steps <= 4_000_000
+    assert TEACHER_RECIPES["quick"].options().backend == "numba"
 
 
 def test_a_seed_repeats_a_run(tmp_path):

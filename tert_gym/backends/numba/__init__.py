@@ -1,0 +1,1 @@
+"""Our own engine, for this one robot. docs/engine.md gives the method."""

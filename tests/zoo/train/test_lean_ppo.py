@@ -1,0 +1,71 @@
+"""Our rollout loop and update, against Stable-Baselines3's own."""
+
+import numpy as np
+import pytest
+import torch
+from stable_baselines3 import PPO
+from torch.nn.utils import parameters_to_vector
+
+import tert_zoo
+from tert_gym.config import Options
+from tert_zoo.policies.networks.linear import Linear
+from tert_zoo.settings import override
+from tert_zoo.train.lean_ppo import LeanPPO
+from tert_zoo.train.recipes import RECIPES
+from tert_zoo.train.start import train
+
+SETTINGS = {"n_steps": 8, "batch_size": 16, "n_epochs": 3, "ent_coef": 0.01, "learning_rate": 3e-3, "seed": 0}
+POLICIES = {
+    "teacher": (tert_zoo.TeacherPolicy, {"hidden": [16], "encoder": [8], "symmetric": True}, {"privileged": True}),
+    "dropping": (tert_zoo.RollDropPolicy, {"net_arch": [16, 16], "roll_drop": 0.1, "train_drop": 0.05}, {}),
+}
+
+
+@pytest.mark.parametrize("name", POLICIES)
+def test_it_learns_what_ppo_does_from_the_same_seed(robots, name):
+    policy, arguments, options = POLICIES[name]
+    weights = []
+    for algorithm, steps in ((PPO, 0), (PPO, 96), (LeanPPO, 96)):
+        model = algorithm(policy, robots(max_episode_steps=5, **options), policy_kwargs=arguments, **SETTINGS)
+        weights.append(parameters_to_vector(model.learn(steps).policy.parameters()).detach())
+    first, theirs, ours = weights
+    assert (ours - theirs).norm() < 0.01 * (theirs - first).norm()
+
+
+def test_the_smoothness_loss_calms_the_mean_action(robots):
+    changes = []
+    for weight in (0.0, 3.0):
+        model = LeanPPO("MlpPolicy", robots(), **SETTINGS)
+        model.smoothness = weight
+        env = model.learn(320).env
+        observations = [env.step(np.random.default_rng(step).normal(size=(4, 12)))[0] for step in range(20)]
+        means = [model.predict(observation, deterministic=True)[0] for observation in observations]
+        changes.append(np.abs(np.diff(means, axis=0)).mean())
+    assert changes[1] < 0.5 * changes[0]
+
+
+@pytest.mark.parametrize("near_sighted", [True, False])
+def test_a_near_sighted_teacher_sees_only_the_ground_at_its_feet(tmp_path, near_sighted):
+    keys = ["height_scan", "foot_scan"]
+    changes = {"steps": 128, "robots": 4, "near_sighted": near_sighted, "privileged": keys}
+    train(override(RECIPES["teacher"]["quick"], changes), tmp_path)
+    teacher = tert_zoo.load(tmp_path / "policy")
+    blank = {key: np.zeros(layout.size) for key, layout in Options(privileged=True).layouts().items()}
+
+    def sees(key, index):
+        actions = (
+            teacher.predict(each, deterministic=True)[0]
+            for each in (blank, blank | {key: np.eye(len(blank[key]))[index]})
+        )
+        return not np.array_equal(*actions)
+
+    assert [index for index in range(9) if sees("foot_scan", index)] == ([0, 1, 6] if near_sighted else [*range(9)])
+    assert sees("height_scan", 90) != near_sighted
+
+
+@pytest.mark.parametrize("shape", [(0,), (1,), (1, 2), (3,), (2, 5, 7)])
+def test_the_linear_layer_predicts_what_it_learned_with(shape):
+    layer, inputs = Linear(300, 210), torch.randn(*shape, 600)[..., ::2]
+    with torch.inference_mode():
+        predicted = layer(inputs)
+    torch.testing.assert_close(predicted, layer(inputs), atol=1e-5, rtol=0)
