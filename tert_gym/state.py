@@ -174,4 +174,5 @@ def count_true(flags: np.ndarray) -> int:
 
 def rotation_matrices(quaternions: np.ndarray) -> np.ndarray:
     """(n, 4) unit quaternions in w, x, y, z order to (n, 3, 3)."""
-    return np.array(robot.rotation_rows(*quaternions.T)).transpose(2, 0, 1)
+    matrices = np.array(robot.rotation_rows(*quaternions.T)).transpose(2, 0, 1)
+    return np.ascontiguousarray(matrices)  # or `@` would round a batch and one robot differently

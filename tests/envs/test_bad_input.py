@@ -20,7 +20,7 @@ MAKERS = {
     ("options", "message"),
     [
         ({"frictoin": 1}, r"unknown option 'frictoin'; choose from .*'friction'"),
-        ({"backend": "bullet"}, r"unknown backend 'bullet'; choose from 'mujoco', 'pybullet'"),
+        ({"backend": "bullet"}, r"unknown backend 'bullet'; choose from 'mujoco', 'numba'"),
         ({"randomize": True}, r"unknown randomize True; choose from 'train', 'test', 'off'"),
         ({"friction": (1.2, 0.5)}, r"friction=\(1.2, 0.5\) is reversed; write it as \(0.5, 1.2\)"),
         ({"friction": "high"}, r"friction.*must be a number from 0.01 to 5, not 'high'"),
