@@ -169,7 +169,10 @@ def test_show_prints_the_changed_settings(tert, tmp_path):
         ("train tert", "name the teacher with --teacher"),
         ("train tert --teacher nobody", "no policy 'nobody'"),
         ("train tert --teacher teacher-a1 --recipe slow", "choose from 'quick', 'zoo', 'zoo-window', 'study', 'paper'"),
-        ("train tert --teacher teacher-a1 --set width=7", "width must be a multiple of twice the 4 heads, not 7"),
+        (
+            "train tert --teacher teacher-a1 --recipe zoo --set width=7",
+            "width must be a multiple of twice the 4 heads, not 7",
+        ),
         ("train tert --teacher teacher-a1 --set robots=2 --seed -1", "seed must be a whole number"),
         ("train all --set steps=1", "unknown setting 'steps'; choose from 'teacher', 'tert'"),
         ("train all --set tert.widht=8", "unknown tert setting 'widht'"),
