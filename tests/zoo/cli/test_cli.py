@@ -199,7 +199,7 @@ def test_check_has_tert_a1_walk_down_stairs_on_warp(tert, monkeypatch):
 def test_check_fails_a_backend_that_is_wrong(monkeypatch, capsys):
     monkeypatch.setattr("tert_gym.conformance.checks_for", lambda backend: ["a push replaces the horizontal velocity"])
     monkeypatch.setattr("tert_gym.backends.mujoco.backend.MujocoBackend.push", lambda *arguments: None)
-    monkeypatch.setattr("tert_gym.robot.ACTION_SCALE", 0)
+    monkeypatch.setattr("tert_zoo.policies.Policy.predict", lambda *_, **__: (np.zeros((1, 12)), None))
     assert main(["check"]) == 1
     assert capsys.readouterr().out.count("FAIL") == 2
 
