@@ -100,6 +100,7 @@ class Options:
     push_speed: NumberOrRange = 1.0
     measured_only: bool = False
     clamp_targets: bool = False
+    turn_probability: float = 0.0
 
     @classmethod
     def parse(cls, options: Mapping[str, Any]) -> Self:
@@ -122,6 +123,8 @@ class Options:
             check_integer("max_episode_steps, unless it is -1 for no limit,", self.max_episode_steps, 1, math.inf)
         check_integer("command_steps", self.command_steps, 1, math.inf)
         check_number("straight_probability", self.straight_probability, 0, 1)
+        spare = round(1 - self.straight_probability, 9)
+        check_number("turn_probability, which shares 1 with straight_probability,", self.turn_probability, 0, spare)
         check_number("relative_noise", self.relative_noise, 0, 10)
         check_number("action_limit", self.action_limit, 0.01, 100)
         check_number("erfi", self.erfi, 0, robot.TORQUE_LIMIT)

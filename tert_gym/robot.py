@@ -28,6 +28,9 @@ SOFT_HIGH = JOINT_HIGH - 0.05 * (JOINT_HIGH - JOINT_LOW)
 TORQUE_LIMIT = 33.5
 ARMATURE = 0.01  # kg·m², the rotor seen through its gears
 ACTION_SCALE = 0.25  # radians of joint target per unit of action
+# (2, 12) the lowest and the highest action whose targets lie within the joints' limits, and within the soft ones.
+ACTION_RANGE = (np.array([JOINT_LOW, JOINT_HIGH]) - DEFAULT_POSE) / ACTION_SCALE
+SOFT_ACTION_RANGE = (np.array([SOFT_LOW, SOFT_HIGH]) - DEFAULT_POSE) / ACTION_SCALE
 
 GRAVITY = 9.81
 CONTROL_DT = 0.02

@@ -14,7 +14,7 @@ from tert_gym.observations import View
 class Commands:
     def __init__(self, count: int, options: Options) -> None:
         self._ranges, self._standing_share = options.command_ranges().tolist(), options.standing_share()
-        self._straight_share = options.straight_probability
+        self._straight_share, self._turn_share = options.straight_probability, options.turn_probability
         self._drawn = np.zeros((count, 3))
         self._given = np.full((count, 3), np.nan)  # by `hold`
         self._held_heading = np.zeros(count)
@@ -29,6 +29,8 @@ class Commands:
         command = [low + (high - low) * share for (low, high), share in zip(self._ranges, shares, strict=True)]
         if straight < self._straight_share:
             command[2] = 0
+        elif straight >= 1 - self._turn_share:
+            command[:2] = 0, 0
         self._drawn[robot] = 0 if standing < self._standing_share else command
 
     def hold(self, command: Any, robots: Any = None) -> None:

@@ -17,6 +17,7 @@ from tert_zoo.benchmark.load import Load, seconds
 
 PEER_TASK = "Go1JoystickRoughTerrain-v1"
 _PYBULLET_ROBOTS = 20
+_PEER_ROBOTS = 64  # each takes about 40 MB
 
 
 def benchmark_environments(
@@ -94,17 +95,18 @@ def _envpool(robots: int, rounds: int) -> list[Figure]:
     import envpool
 
     threads, rng = usable_cores(), np.random.default_rng(0)
-    peer = envpool.make_gymnasium(PEER_TASK, num_envs=robots, num_threads=threads, seed=0)
+    peers = min(robots, _PEER_ROBOTS)
+    peer = envpool.make_gymnasium(PEER_TASK, num_envs=peers, num_threads=threads, seed=0)
     peer.reset()
     spread = 0.5 * robot.ACTION_SCALE / peer.config["action_scale"]
 
     def peer_seconds(steps: int) -> float:
-        actions = rng.normal(0, spread, (steps, robots, 12))
-        return seconds(lambda: [peer.step(action) for action in actions]) / (steps * robots)
+        actions = rng.normal(0, spread, (steps, peers, 12))
+        return seconds(lambda: [peer.step(action) for action in actions]) / (steps * peers)
 
     peer_seconds(25)
     with closing(Load(robots, backend="numba", terrain="rough-slope", threads=threads)) as load:
-        ours, theirs = np.array([(load.time(100), peer_seconds(10)) for _ in range(rounds)]).T
+        ours, theirs = np.array([(load.time(100), peer_seconds(30)) for _ in range(rounds)]).T
     return [
         Figure(f"Rough slope on numba, {threads} threads", 1 / median(ours), "steps/s"),
         Figure(f"EnvPool's {PEER_TASK}, the same", 1 / median(theirs), "steps/s"),

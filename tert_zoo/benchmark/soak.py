@@ -13,7 +13,7 @@ from tert_gym.config import FLAWS, Options
 from tert_gym.state import DYNAMICS_LIMITS
 from tert_gym.task import Task
 from tert_gym.terrain import MAX_DIFFICULTY, TERRAINS, Tile, make_tile
-from tert_gym.terrain.tile import MAX_BOXES
+from tert_gym.terrain.tile import MAX_BOXES, WORLD_EDGE
 from tert_zoo.benchmark.figure import Figure
 
 _EXTREMES: dict[str, Any] = {
@@ -82,7 +82,8 @@ def _step(task: Task, actions: np.ndarray, found: Findings) -> None:
     outputs = np.column_stack([np.asarray(result.observation), result.reward, *result.info.values()])
     found.steps += task.count
     found.not_finite += int((~np.isfinite(outputs).all(axis=1)).sum())
-    found.buried += int((z < result.transition.view.ground_heights(x, y)).sum())
+    has_ground = np.maximum(abs(x), abs(y)) < WORLD_EDGE - 1  # on ice, a push can take a robot off the world
+    found.buried += int((has_ground & (z < result.transition.view.ground_heights(x, y))).sum())
     if len(lost := np.flatnonzero(result.info["diverged"])):
         found.diverged += len(lost)
         task.reset(lost, [task.tiles[index] for index in lost.tolist()])

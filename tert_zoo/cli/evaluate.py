@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from tert_gym.checks import check_choice, check_number
+from tert_gym.robot import JOINT_NAMES
 from tert_gym.terrain import LEVELS, ROUGH_TERRAINS
 from tert_zoo import zoo
 from tert_zoo.cli.options import AsJson, Backend, EnvOptions, PolicyName, env_options, gains
@@ -17,14 +18,14 @@ if TYPE_CHECKING:
     from tert_zoo.evaluation.standard import Scores
 
 # Each test, and its default for `randomize`.
-_TESTS = {"standard": "train", "robot": "robot", "noise": "off", "gains": "off", "tracking": "off"}
+_TESTS = {"standard": "train", "robot": "robot", "noise": "off", "gains": "off", "tracking": "off", "range": "off"}
 _ON_TERRAINS = ("standard", "robot")
 _MAX_NOISE = 10
 
 
 def eval_command(
     policy: PolicyName,
-    test: Annotated[str, Option(help="standard, robot, or one of Roll-Drop's: noise, gains or tracking.")] = "standard",
+    test: Annotated[str, Option(help="standard, robot, range, or Roll-Drop's noise, gains or tracking.")] = "standard",
     backend: Backend = "mujoco",
     randomize: Annotated[
         str | None,
@@ -39,6 +40,7 @@ def eval_command(
     max_level: Annotated[int | None, Option(min=0, max=LEVELS - 1, help="Only levels up to this.")] = None,
     noise: Annotated[list[float] | None, Option(help="Noise test: only this level, 0.25 for 25%. Repeatable.")] = None,
     seeds: Annotated[str, Option(help="test, or validation for choosing between policies.")] = "test",
+    joints: Annotated[bool, Option("--joints", help="Also print each joint's RMS and peak torque.")] = False,
     env: EnvOptions = None,
     as_json: AsJson = False,
 ) -> None:
@@ -49,6 +51,7 @@ def eval_command(
     flags = {
         "--terrain": (terrain, _ON_TERRAINS),
         "--max-level": (max_level, _ON_TERRAINS),
+        "--joints": (joints or None, _ON_TERRAINS),
         "--noise": (noise, ("noise",)),
     }
     for flag, (value, owners) in flags.items():
@@ -77,12 +80,16 @@ def eval_command(
             )
         elif test == "noise":
             scores = rolldrop.noise_test(loaded, noise or rolldrop.NOISE_LEVELS, **shared)
+        elif test == "range":
+            scores = rolldrop.tracking_test(loaded, rolldrop.commands_over_range(loaded), **shared)
         else:
             scores = (rolldrop.gain_test if test == "gains" else rolldrop.tracking_test)(loaded, **shared)
     if as_json:
         print(json.dumps(method | {"scores": scores}, indent=2, default=asdict))
     elif test in _ON_TERRAINS:
         _print_standard(scores)
+        if joints:
+            _print_joints(scores.get("all") or scores[robot.SOFT])
     elif test == "noise":
         _print_noise(scores)
     else:
@@ -106,6 +113,13 @@ def _print_standard(scores: "dict[str, Scores]") -> None:
         for name, row in scores.items()
     ]
     print_table(["Terrain", "N", "Crossed", "95% CI", "Falls", "m/s", "Return", "Smooth", "W", "Tile W"], rows)
+
+
+def _print_joints(scores: "Scores") -> None:
+    torques = zip(JOINT_NAMES, scores.rms_torques, scores.peak_torques, strict=True)
+    print()
+    print_table(["Joint", "RMS N·m", "Peak N·m"], [[name, f"{rms:.1f}", f"{peak:.1f}"] for name, rms, peak in torques])
+    print(f"\nSteps with a target beyond its joint's limits: {scores.beyond_limits:.2%}")
 
 
 def _print_noise(scores: "list[NoiseScores]") -> None:

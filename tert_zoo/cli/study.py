@@ -11,12 +11,24 @@ import typer
 from typer import Argument, Option
 
 from tert_zoo import zoo
-from tert_zoo.cli.options import POLICY_HELP, PolicyName, Settings, Show, path_option
+from tert_zoo.cli.options import (
+    POLICY_HELP,
+    Backend,
+    EnvOptions,
+    PolicyName,
+    Settings,
+    Show,
+    env_options,
+    gains,
+    path_option,
+)
 from tert_zoo.cli.output import print_table, progress_bar
 from tert_zoo.files import check_unused, json_bytes
 from tert_zoo.settings import Recipe, override, parse_assignments, to_values
 
-app = typer.Typer(help="Reproduce a paper's experiments.", no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(
+    help="Reproduce a paper's experiments, or examine a policy.", no_args_is_help=True, rich_markup_mode=None
+)
 
 Runs = Annotated[Path, path_option("The folder of the training runs.")]
 Results = Annotated[Path | None, path_option("The folder of the results and plots. Default: OUT/results.")]
@@ -93,6 +105,27 @@ def tsne_command(
     report.save_plot(inspection_plots.tsne_plot(panels), out)
     rows = [[name, "-" if share is None else f"{share:.0%}"] for name, (_, share) in panels.items()]
     print_table(["Policy", "Terrain named (chance: 20%)"], rows)
+    print(f"Wrote {out}")
+
+
+@app.command("limits")
+def limits_command(
+    policy: PolicyName,
+    out: Picture = None,
+    episodes: Annotated[int, Option(help="For each terrain and level, at each of the 35 points.")] = 4,
+    backend: Backend = "mujoco",
+    env: EnvOptions = None,
+) -> None:
+    """Plot where a policy breaks: the robot test against latency, load, friction, motor strength and pushes."""
+    with _study_extra():
+        from tert_zoo.study import limits, report
+
+    out, options = _picture(out, "limits.png"), env_options(env, backend=backend)
+    with progress_bar("Sweeping") as progress:
+        results = limits.sweep_limits(zoo.load(policy, env_options=gains(options)), episodes, progress, **options)
+    report.save_plot(limits.limits_plot(results, policy), out)
+    headers, *rows = limits.limits_table(results)
+    print_table(headers, rows)
     print(f"Wrote {out}")
 
 

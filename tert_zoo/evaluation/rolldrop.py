@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -111,6 +112,16 @@ def tracking_test(
     policy = reading_raw(policy, stated=env_options)
     base = _options(policy, env_options, terrain="flat", command=(0, 0, 0))
     return _track_each(policy, [replace(base, command=command) for command in commands], runs, seeds, progress)
+
+
+def commands_over_range(policy: Policy) -> list[Command]:
+    """Each mix of zero and the ends of the ranges that it trained on, and half of each end alone."""
+    if (ranges := policy.config.command_range) is None:
+        raise ValueError("this policy does not record the commands that it trained on; use --test tracking")
+    low, high = np.array(ranges).T
+    ends = product(*zip(low, np.zeros(3), high, strict=True))
+    commands = np.vstack([*ends, np.diag(low / 2), np.diag(high / 2)]).clip(low, high) + 0.0
+    return sorted({(forward, sideways, yaw) for forward, sideways, yaw in commands.tolist()})
 
 
 def gain_test(

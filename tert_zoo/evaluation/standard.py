@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tert_gym import EPISODE_STEPS
+from tert_gym import EPISODE_STEPS, robot
 from tert_gym.checks import check_choice, check_integer
 from tert_gym.config import Options
 from tert_gym.terrain import HALF_TILE, LEVELS, ROUGH_TERRAINS, Tile
@@ -24,6 +24,7 @@ from tert_zoo.evaluation.episodes import (
 from tert_zoo.sb3.actor import reading_raw
 
 STANDARD_EPISODES = 20
+_LANDING_STEPS = 50
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,9 @@ class Scores:
     smoothness: float  # Σ|aₜ − aₜ₋₁| per step
     power: float  # W
     tile_power: float  # W, over the steps on the tile
+    beyond_limits: float  # share of the steps in which an action puts a target beyond its joint's limits
+    rms_torques: tuple[float, ...]  # (12,) N·m
+    peak_torques: tuple[float, ...]  # (12,) N·m; the mean of the episodes' peaks, after the first second's landing
 
 
 def evaluate(
@@ -103,6 +107,7 @@ def run_episodes(
 ) -> dict[str, np.ndarray]:
     """One episode on each tile, and each episode's own results."""
     totals: dict[str, np.ndarray] = {}
+    squares, peaks = np.zeros((2, len(tiles), 12))
     for step, (result, running) in enumerate(simulate(policy, options, tiles, rngs, EPISODE_STEPS)):
         info, transition = result.info, result.transition
         on_tile = (np.abs(info["position"][:, :2]) <= HALF_TILE).all(axis=1)
@@ -115,14 +120,20 @@ def run_episodes(
             "smoothness": np.abs(transition.action - transition.previous_action).sum(axis=1),
             "power": info["power"],
             "tile_power": info["power"] * on_tile,
+            "beyond_limits": (transition.action != transition.action.clip(*robot.ACTION_RANGE)).any(axis=1),
         }
+        squares += (own := running[:, None] * transition.after.torques**2)
+        if step >= _LANDING_STEPS:
+            np.maximum(peaks, own, out=peaks)
         totals = {key: totals.get(key, 0.0) + running * value for key, value in values.items()}
         progress((step + 1) / options.step_limit(EPISODE_STEPS))
     steps, tile_steps = totals.pop("steps"), totals.pop("tile_steps")
     return totals | {
         "crossed": info["is_success"],
         "tile_power": totals["tile_power"] / np.maximum(tile_steps, 1),
-        **{key: totals[key] / steps for key in ("speed", "smoothness", "power")},
+        **{key: totals[key] / steps for key in ("speed", "smoothness", "power", "beyond_limits")},
+        "rms_torques": np.sqrt(squares / steps[:, None]),
+        "peak_torques": np.sqrt(peaks),
     }
 
 
@@ -131,6 +142,7 @@ def _scaled(progress: Callable[[float], None], start: int, size: int, total: int
 
 
 def _summarise(results: dict[str, np.ndarray]) -> Scores:
-    means = {key: float(value.mean()) for key, value in results.items()}
+    means = {key: value.mean(axis=0).tolist() for key, value in results.items()}
+    means |= {key: tuple(means[key]) for key in ("rms_torques", "peak_torques")}
     count = len(results["crossed"])
     return Scores(episodes=count, crossed_interval=wilson_interval(means["crossed"], count), **means)

@@ -1,6 +1,6 @@
 """What an environment means for a policy: the values that it reads, its action bounds and its A1 options."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
@@ -8,12 +8,12 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv
 
-from tert_gym.checks import check_choice
+from tert_gym.checks import as_numbers, check_choice
 from tert_gym.config import Options
 from tert_gym.state import DYNAMICS_LIMITS
 from tert_zoo.policies.config import policy_env_options
 
-Observe = str | int | Iterable[str] | Iterable[int] | None
+Observe = str | int | Iterable[str] | Iterable[int] | Mapping[str, Iterable[int]] | None
 
 
 def describe_policy(env: VecEnv, observe: Observe) -> dict[str, Any]:
@@ -28,6 +28,14 @@ def action_bounds(env: VecEnv) -> list[Any]:
         raise ValueError(f"the policy needs a Box of continuous actions, and this environment has {actions}")
     largest = np.finfo(np.float32).max
     return np.array([actions.low, actions.high], dtype=float).clip(-largest, largest).tolist()
+
+
+def narrowed(bounds: list[Any], given: Any) -> list[Any]:
+    """What both allow."""
+    own, wanted = np.array(bounds), as_numbers("action_bounds", given)
+    if wanted.shape != own.shape:
+        raise ValueError(f"action_bounds must be [low, high], of shape {own.shape}, not {given!r}")
+    return wanted.clip(*own).tolist()
 
 
 def describe_a1_task(env: VecEnv, keys: Iterable[str]) -> dict[str, Any]:
@@ -78,15 +86,27 @@ def _reading(space: spaces.Space, observe: Observe, bare_name: str) -> dict[str,
             raise ValueError(f"say what the student sees with observe=[...]; choose from {', '.join(map(repr, space))}")
         for key in chosen:
             check_choice("observation key", key, space.keys())
-        return {"observation": {key: _shape(space[key], f"observation key {key!r}") for key in chosen}}
-    reading: dict[str, Any] = {"observation": {bare_name: _shape(space, "the observation")}}
+        reading: dict[str, Any] = {
+            "observation": {key: _shape(space[key], f"observation key {key!r}") for key in chosen}
+        }
+        if not isinstance(observe, Mapping):
+            return reading
+        sizes = [spaces.flatdim(space[key]) for key in chosen]
+        parts = (_indices(observe[key], size, f"the key {key!r}") for key, size in zip(chosen, sizes, strict=True))
+        return reading | {"indices": [sum(sizes[:at]) + index for at, part in enumerate(parts) for index in part]}
+    reading = {"observation": {bare_name: _shape(space, "the observation")}}
     if chosen is None:
         return reading
-    if not all(isinstance(index, Integral) and not isinstance(index, bool) for index in chosen):
-        raise ValueError(
-            f"the observation is a Box, so observe takes indices from 0 to {spaces.flatdim(space) - 1}, not {observe!r}"
-        )
-    return reading | {"indices": [int(index) for index in chosen]}
+    return reading | {"indices": _indices(chosen, spaces.flatdim(space), "the observation")}
+
+
+def _indices(given: Any, size: int, name: str) -> list[int]:
+    chosen = list(given) if isinstance(given, Iterable) else [given]
+    if not all(
+        isinstance(index, Integral) and not isinstance(index, bool) and 0 <= int(index) < size for index in chosen
+    ):
+        raise ValueError(f"{name} is a Box, so observe takes indices from 0 to {size - 1}, not {given!r}")
+    return [int(index) for index in chosen]
 
 
 def _shape(space: spaces.Space, name: str) -> int | list[int]:

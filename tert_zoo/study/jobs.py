@@ -10,7 +10,7 @@ import joblib
 from tert_gym.checks import check_integer
 from tert_zoo.files import json_bytes, read_json_object, write_atomically
 from tert_zoo.settings import describe_changes, to_values
-from tert_zoo.train.migrations import with_ppo_settings
+from tert_zoo.train.migrations import with_later_settings
 
 Result = dict[str, Any]
 Groups = dict[str, list[Result]]  # each group's results, by seed
@@ -71,6 +71,6 @@ def _read_result(job: Job, results: Path) -> Result | None:
     if not (path := results / f"{job.name}.json").exists():
         return None
     result = read_json_object(path)
-    if changes := describe_changes(with_ppo_settings(result.get("settings", {})), to_values(job)):
+    if changes := describe_changes(with_later_settings(result.get("settings", {})), to_values(job)):
         raise ValueError(f"{path} was made with other settings ({changes}); choose another folder, or delete it")
     return result

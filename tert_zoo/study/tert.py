@@ -18,7 +18,7 @@ from tert_zoo.settings import describe_changes, override, to_values
 from tert_zoo.study import inspection
 from tert_zoo.study.jobs import Groups, Job, Progress, Result, read_groups, run_jobs
 from tert_zoo.threads import single_torch_thread
-from tert_zoo.train.migrations import with_ppo_settings
+from tert_zoo.train.migrations import with_later_settings
 from tert_zoo.train.recipes.student import STUDENT_RECIPES, StudentRecipe, as_rma, in_one_stage
 from tert_zoo.train.recipes.terrain import BLIND_RECIPES, TEACHER_RECIPES, BlindRecipe, TeacherRecipe, like_teacher
 from tert_zoo.train.run import Run
@@ -178,7 +178,7 @@ def _stored_teacher(results: Path, recipe: Any) -> Policy:
         teacher = Policy.from_folder(folder)
     except FileNotFoundError as error:
         raise FileNotFoundError(f"the study keeps its teacher in {folder}, but {error}") from None
-    if teacher.config.recipe is None or describe_changes(with_ppo_settings(teacher.config.recipe), to_values(recipe)):
+    if teacher.config.recipe is None or describe_changes(with_later_settings(teacher.config.recipe), to_values(recipe)):
         raise FileExistsError(f"{folder} is not this study's teacher; move it, or choose another --results")
     return teacher
 

@@ -43,6 +43,8 @@ class LeanPPO(PPO):
     """
 
     smoothness = 0.0  # weighs a loss on Σ|μₜ₊₁ − μₜ|, of the mean action: as a reward, exploration would drown it
+    overreach = 0.0  # weighs a loss on the mean action's distance from `reach`
+    reach: tuple[Tensor, ...]  # the lowest and the highest action
     dtype = torch.float32  # of the networks' matrix products
 
     @torch.no_grad()
@@ -129,6 +131,8 @@ class LeanPPO(PPO):
         if self.smoothness:
             first, second = means.unflatten(0, (-1, 2)).unbind(1)
             loss = loss + self.smoothness * ((second - first).abs().sum(dim=1) * batch.goes_on[::2]).mean()
+        if self.overreach:
+            loss = loss + self.overreach * (means - means.detach().clamp(*self.reach)).abs().sum(dim=1).mean()
         with torch.no_grad():
             divergence, clipped = (ratios - 1 - log_ratios).mean(), ((ratios - 1).abs() > clip).float().mean()
             return loss, torch.stack([policy_loss, value_loss, divergence, clipped])

@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Any
 
 FORMAT_VERSION = 2
-_ALL_FIXED = {"smoothness": 0.0, "optimizer": "adam", "mixed_precision": False}
+_ALL_FIXED = {"smoothness": 0.0, "overreach": 0.0, "optimizer": "adam", "mixed_precision": False}
 _TEACHER_FIXED = {"activation": "elu", "near_sighted": False}
+_STUDENT_FIXED = {"measured_only": False, "within_joint_limits": False}
 _TERRAIN_FIXED = {"staggered_starts": False, "value_weight": 1.0, "gradient_clip": 1.0, "last_rate_share": 1.0}
 _ROLLDROP_FIXED: dict[str, Any] = {"staggered_starts": True, "value_weight": 0.5, "gradient_clip": 0.5}
 _ROLLDROP_FIXED |= dict.fromkeys(["first_kl", "last_kl", "last_std"])
@@ -17,14 +18,16 @@ def migrated(saved: dict[str, Any], path: Path) -> dict[str, Any]:
         raise ValueError(f"{path} has format_version {version!r}, which needs a newer tert-zoo")
     if version < 2 and saved["kind"] == "rolldrop":
         _pin_standing_and_gains(saved["recipe"]["env"])
-    return with_ppo_settings(saved)
+    return with_later_settings(saved)
 
 
-def with_ppo_settings(values: Any) -> Any:
-    """Every PPO recipe within `values` gains the settings that its trainer had fixed in format 1."""
+def with_later_settings(values: Any) -> Any:
+    """Every recipe within `values` gains the settings that its trainer had fixed in format 1."""
     if not isinstance(values, dict):
         return values
-    values = {name: with_ppo_settings(value) for name, value in values.items()}
+    values = {name: with_later_settings(value) for name, value in values.items()}
+    if "noisy_share" in values:
+        return _STUDENT_FIXED | values
     if "rollout_steps" not in values:
         return values
     fixed = _ROLLDROP_FIXED if "roll_drop" in values else _TERRAIN_FIXED

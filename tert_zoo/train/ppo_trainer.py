@@ -13,6 +13,7 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.utils import update_learning_rate
 from torch import nn
 
+from tert_gym import robot
 from tert_zoo import ranks
 from tert_zoo.devices import has_bfloat16
 from tert_zoo.files import json_bytes, write_atomically
@@ -60,6 +61,8 @@ class Trainer(OnPolicyAlgorithm):
         super().__init__(actor, recipe.as_seen(env), seed=setup.seed, device=setup.device, **settings)
         self.policy.log_std.requires_grad_(recipe.last_std is None)
         self.dtype = torch.bfloat16 if recipe.mixed_precision and has_bfloat16(setup.device) else torch.float32
+        self.overreach = recipe.overreach
+        self.reach = torch.from_numpy(robot.SOFT_ACTION_RANGE).to(self.device, torch.float32).unbind()
         if recipe.optimizer == "muon":
             self.policy.optimizer = PolicyMuon(self.policy, len(self.policy.log_std), self.dtype)
         self._setup, self._recipe, self._robots = setup, recipe, env

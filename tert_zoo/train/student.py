@@ -8,10 +8,13 @@ import numpy as np
 import safetensors.numpy
 from torch.utils.tensorboard import SummaryWriter
 
+from tert_gym import robot
+from tert_gym.config import Options
 from tert_zoo import ranks
 from tert_zoo.files import write_atomically
 from tert_zoo.policies import Policy
 from tert_zoo.policies.folder import CONFIG_FILE, WEIGHTS_FILE
+from tert_zoo.sb3.description import Observe
 from tert_zoo.settings import to_values
 from tert_zoo.train.imitation import GPTImitation
 from tert_zoo.train.imitation.dataset import Steps
@@ -36,7 +39,8 @@ def train_student(setup: Setup[StudentRecipe], teacher: Policy | None) -> Policy
         imitation = GPTImitation(
             teacher,
             env,
-            "proprio",
+            _observed(recipe, env.task_options),
+            action_bounds=np.trunc(100 * robot.ACTION_RANGE) / 100 if recipe.within_joint_limits else None,
             seed=setup.seed,
             device=setup.device,
             callback=recorder.record,
@@ -48,6 +52,11 @@ def train_student(setup: Setup[StudentRecipe], teacher: Policy | None) -> Policy
             recorder.restore(imitation)
             imitation.learn()
             return recorder.finish(imitation)
+
+
+def _observed(recipe: StudentRecipe, options: Options) -> Observe:
+    layout = options.layouts()["proprio"]
+    return {"proprio": np.flatnonzero(layout.measured).tolist()} if recipe.measured_only else "proprio"
 
 
 @ranks.on_leader

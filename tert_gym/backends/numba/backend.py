@@ -28,6 +28,7 @@ _MEASURED = (  # in the order of a `Snapshot`'s first columns
     *(_FORCES[:LEGS, FOOT], _FORCES[:LEGS, [THIGH, CALF]], _FORCES[LEGS, TRUNK]),
 )
 _COLUMNS = np.concatenate([part.ravel() for part in _MEASURED]).astype(np.uint32)
+_LIMITS = np.where(np.isin(_COLUMNS, FIELDS["velocity"]), 50.0, 1e8)  # a base at 50 m/s is blowing up
 _HORIZONTAL_VELOCITY = FIELDS["velocity"][:2].astype(int)
 
 
@@ -63,7 +64,7 @@ class NumbaBackend:
             _NO_TORQUES if extra_torques is None else self._rows(extra_torques),
         )
         inputs = self.robots, self.boxes, self.surfaces, targets, torques, self._substeps, self.model
-        outputs = _COLUMNS, state.numbers(), diverged
+        outputs = _COLUMNS, _LIMITS, state.numbers(), diverged
 
         def work(share: int) -> None:
             first, last = self._shares[share]

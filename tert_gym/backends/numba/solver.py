@@ -21,6 +21,7 @@ _SOFTNESS = 0.04  # times the point's mean mobility
 _LIMIT_RECOVERY = 40.0  # 1/s
 _FASTEST_RECOVERY = 1.0  # m/s or rad/s
 _SPEED_MARGIN = 20.0  # rad/s that a joint may gain within a step, on its way to a limit
+_MOST_RUBBING = 1000.0  # N at a contact; unbounded, friction can wind a wedged robot into the floor
 _BODIES = (FOOT, THIGH, CALF, TRUNK)
 
 
@@ -77,7 +78,7 @@ def solve(robot: Robot, work: Work, dt: float) -> None:
             for joint in range(3 if any_lane(chain.has_joint_rows > 0) else 0):
                 _relax_joint(work, chain, chain.joint_rows[joint], dt * robot.joint_friction)
             while any_lane(chain.contact_count > slot):
-                _relax_contact(work, chain, chain.contacts[slot], robot.friction)
+                _relax_contact(work, chain, chain.contacts[slot], robot.friction, dt * _MOST_RUBBING)
                 slot += 1
     for index in range(CHAINS):
         _keep_forces(robot.chains[index], work.chains[index], dt)
@@ -117,7 +118,7 @@ def _yielding(
 
 
 @inlined
-def _relax_contact(work: Work, chain: Chain, contact: Contact, friction: Number) -> None:
+def _relax_contact(work: Work, chain: Chain, contact: Contact, friction: Number, most: float) -> None:
     """It sticks, if friction allows. Otherwise it takes a step along the normal, and then one within the cone."""
     old, mobility = contact.impulse, contact.mobility
     velocity = contact.excess + contact.rows @ join(work.change, chain.change) + contact.softness * old
@@ -125,8 +126,8 @@ def _relax_contact(work: Work, chain: Chain, contact: Contact, friction: Number)
     pressing = np.maximum(old[0] - velocity[0] / mobility[0, 0], 0.0)
     slip = velocity[1:] + mobility[0, 1:] * (pressing - old[0])
     rubbing = old[1:] - slip / np.maximum(mobility[1, 1], mobility[2, 2])
-    rubbing *= np.minimum(friction * pressing / (norm(rubbing) + 1e-12), 1.0)
-    contact.impulse = where(norm(stuck[1:]) < friction * stuck[0], stuck, join(pressing, rubbing))
+    rubbing *= np.minimum(np.minimum(friction * pressing, most) / (norm(rubbing) + 1e-12), 1.0)
+    contact.impulse = where(norm(stuck[1:]) < np.minimum(friction * stuck[0], most), stuck, join(pressing, rubbing))
     _apply(work, chain, (contact.impulse - old) @ contact.rows)
 
 

@@ -17,7 +17,6 @@ _as_robots, _as_boxes, _as_work = viewer(Robot), viewer(Box), viewer(Work)
 _as_model = viewer(ChainModel, shared=True)
 # m from the base's origin to the furthest that a foot can be, and a little for its gain in speed
 _SPAN = float(np.hypot(a1.HIP_X, a1.HIP_Y) + np.hypot(a1.THIGH_OFFSET, 2 * a1.SEGMENT_LENGTH)) + 2 * a1.FOOT_RADIUS
-_ABSURD = 1e8
 
 
 @partial(Kernel, notice="tert_gym: compiling the Numba engine, once; this takes up to a minute")
@@ -32,12 +31,13 @@ def step_blocks(
     chain_models: np.ndarray,
     scratch: tuple[np.ndarray, np.ndarray],
     columns: np.ndarray,
+    limits: np.ndarray,
     results: np.ndarray,
     diverged: np.ndarray,
 ) -> None:
     """`targets` and `extra_torques` have a row for each robot, of 12 values or of 12 for each substep.
 
-    Each robot's row of `results` gets these `columns` of its `Robot`.
+    Each robot's row of `results` gets these `columns` of its `Robot`. It has diverged if one passes its limit.
     """
     dt, model, work = a1.CONTROL_DT / substeps, _as_model(chain_models), _as_work(scratch[0])[0]
     near, picked = _as_boxes(scratch[1][0]), _as_boxes(scratch[1][1])
@@ -71,5 +71,5 @@ def step_blocks(
             own, result, is_sound = robots[block, :, lane], results[first + lane], True
             for index, column in enumerate(columns):
                 result[index] = value = own[column]
-                is_sound &= abs(value) < _ABSURD
+                is_sound &= abs(value) < limits[index]
             diverged[first + lane] = not is_sound

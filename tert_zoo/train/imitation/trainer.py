@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from stable_baselines3.common.utils import update_learning_rate
 
 from tert_gym.checks import check_choice, check_integer
@@ -15,7 +16,7 @@ from tert_zoo.devices import check_device, has_bfloat16
 from tert_zoo.evaluation.episodes import Predictor
 from tert_zoo.policies import Policy
 from tert_zoo.sb3.adapters import AnyEnv, as_vec_env
-from tert_zoo.sb3.description import Observe, describe_policy
+from tert_zoo.sb3.description import Observe, describe_policy, narrowed
 from tert_zoo.train.imitation.collector import Collector
 from tert_zoo.train.imitation.dataset import Steps, sample_batch
 from tert_zoo.train.imitation.settings import Budget, ImitationSettings
@@ -44,7 +45,9 @@ class GPTImitation:
         teacher: anything with Stable-Baselines3's `predict`. It gets the whole observation.
         env: a Gymnasium environment or vector environment, or an SB3 `VecEnv`, with `Box` actions.
             Each stage seeds and resets it.
-        observe: what the student sees: keys of a `Dict`, or indices of a flattened `Box` (by default all).
+        observe: what the student sees: keys of a `Dict`, or indices of a flattened `Box` (by default all). A mapping
+            gives indices within each key.
+        action_bounds: the student's lowest and highest action, if they are to be narrower than the environment's.
         callback: is called with this object after each environment step and each update.
         settings: any fields of `ImitationSettings`.
     """
@@ -55,6 +58,7 @@ class GPTImitation:
         env: AnyEnv,
         observe: Observe = None,
         *,
+        action_bounds: ArrayLike | None = None,
         seed: int = 0,
         device: str = "cpu",
         callback: Callable[["GPTImitation"], None] = lambda imitation: None,
@@ -67,7 +71,10 @@ class GPTImitation:
         seed = int(seed)  # Gymnasium refuses NumPy's integers
         self.settings = ImitationSettings(**settings)
         env = as_vec_env(env)
-        student = new_student(self.settings, teacher, seed, describe_policy(env, observe))
+        description = describe_policy(env, observe)
+        if action_bounds is not None:
+            description["action_bounds"] = narrowed(description["action_bounds"], action_bounds)
+        student = new_student(self.settings, teacher, seed, description)
         self._collector = Collector(teacher, env, student.policy.config, student.target)
         self._collector.restart(seed)
 

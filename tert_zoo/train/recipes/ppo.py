@@ -40,6 +40,7 @@ class PpoRecipe(ABC):
     gradient_clip: float = 1.0
 
     smoothness: float = 0.0  # the weight of a loss on the mean action's change, reached half way through the run
+    overreach: float = 0.0  # that of a loss on how far the mean action's targets lie beyond the joints' soft limits
 
     optimizer: str = "adam"
     mixed_precision: bool = False  # bfloat16 matrix products, where the hardware has them
@@ -64,7 +65,8 @@ class PpoRecipe(ABC):
         for name in ("staggered_starts", "mixed_precision"):
             check_choice(name, getattr(self, name), (False, True))
         check_choice("optimizer", self.optimizer, ("adam", "muon"))
-        check_number("smoothness", self.smoothness, 0, 10)
+        for name in ("smoothness", "overreach"):
+            check_number(name, getattr(self, name), 0, 10)
         if self.smoothness and self.rollout_steps % 2:
             raise ValueError(f"smoothness compares pairs of steps, so rollout_steps={self.rollout_steps} must be even")
         self.options().check_robots(self.robots)

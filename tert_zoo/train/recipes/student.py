@@ -8,6 +8,7 @@ from tert_gym.checks import check_choice, check_integer, check_number
 from tert_gym.config import Options
 from tert_zoo.train.imitation import ImitationSettings
 from tert_zoo.train.imitation.settings import Budget
+from tert_zoo.train.recipes.terrain import FOR_A_ROBOT
 
 
 @dataclass(frozen=True)
@@ -18,11 +19,17 @@ class StudentRecipe(ImitationSettings):
     episode_steps: int = 1000
     env: dict[str, Any] = field(default_factory=dict)
     noisy_share: float = 1.0  # of the robots, whose `proprio` carries sensor noise
+    measured_only: bool = False  # whether it ignores the values of `proprio` that a real A1 does not measure
+    within_joint_limits: bool = False  # whether its actions are clipped so that no target lies beyond them
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_integer("episode_steps", self.episode_steps, 1, math.inf)
         check_number("noisy_share", self.noisy_share, 0, 1)
+        for name in ("measured_only", "within_joint_limits"):
+            check_choice(name, getattr(self, name), (False, True))
+        if self.target == "latent":
+            check_choice("measured_only for a student that runs its teacher's actor:", self.measured_only, [False])
         (options := Options.parse(self.env)).check_robots(self.robots)
         check_choice("env.measured_only, which would blind the teacher:", options.measured_only, [False])
 
@@ -96,6 +103,23 @@ _ZOO = replace(
     },
 )
 
+_ROBOT = replace(
+    _QUICK,
+    width=128,
+    heads=2,
+    context=12,
+    correct_steps=2_560_000,
+    correct_updates=5000,
+    correct_rounds=40,
+    learning_rate=3e-3,
+    data_decay=0.92,
+    episode_steps=500,
+    env=FOR_A_ROBOT,
+    noisy_share=0.6,
+    measured_only=True,
+    within_joint_limits=True,
+)
+
 # A window step costs twenty stream steps, so this collects far less.
 _ZOO_WINDOW = replace(
     _ZOO, mode="window", pretrain_updates=300, correct_steps=307_200, correct_updates=2400, correct_rounds=20, robots=64
@@ -124,7 +148,14 @@ _PAPER = StudentRecipe(
     },
 )
 
-STUDENT_RECIPES = {"quick": _QUICK, "zoo": _ZOO, "zoo-window": _ZOO_WINDOW, "study": _STUDY, "paper": _PAPER}
+STUDENT_RECIPES = {
+    "quick": _QUICK,
+    "robot": _ROBOT,
+    "zoo": _ZOO,
+    "zoo-window": _ZOO_WINDOW,
+    "study": _STUDY,
+    "paper": _PAPER,
+}
 
 
 def in_one_stage(recipe: StudentRecipe, stage: str) -> StudentRecipe:

@@ -103,8 +103,8 @@ class BlindRecipe(TerrainRecipe):
         super().__post_init__()
         check_integer("memory", self.memory, 0, 8192)
         check_integer("frames, which is 1 with a GRU,", self.frames, 1, 1 if self.memory else MAX_FRAMES)
-        if self.memory:  # sb3-contrib's update has neither
-            for name in ("smoothness", "mixed_precision"):
+        if self.memory:  # sb3-contrib's update has none of these
+            for name in ("smoothness", "overreach", "mixed_precision"):
                 check_choice(f"{name} with a GRU:", getattr(self, name), [type(getattr(self, name))(0)])
 
     def as_seen(self, env: VecEnv) -> VecEnv:
@@ -203,7 +203,51 @@ _QUICK = TeacherRecipe(
     last_std=0.25,
 )
 
-TEACHER_RECIPES = {"quick": _QUICK, "zoo": _ZOO, "study": replace(_ZOO, steps=10_008_576), "paper": TeacherRecipe()}
+# `randomize="robot"`, with each range a little wider, and any command of a joystick.
+FOR_A_ROBOT: dict[str, Any] = {
+    "backend": "numba",
+    "terrain": {
+        "obstacle": 0.48,
+        "stair-up": 0.24,
+        "stair-down": 0.12,
+        "rough-slope": 0.06,
+        "flat": 0.05,
+        "soft": 0.05,
+    },
+    "randomize": "robot",
+    "friction": [0.35, 1.5],
+    "added_mass": [-0.5, 5.5],
+    "latency": [0.0, 0.03],
+    "motor_strength": [0.85, 1.15],
+    "motor_speed": [18.0, 35.0],
+    "joint_offset": [-0.025, 0.025],
+    "com_offset": [-0.045, 0.045],
+    "pushes": True,
+    "command_steps": 250,
+    "stand_probability": 0.06,
+    "straight_probability": 0.5,
+    "turn_probability": 0.1,
+    "start_x": [0.8, 2.0],
+    "end_on_crossing": True,
+}
+
+_ROBOT = replace(
+    _QUICK,
+    steps=24_576_000,
+    env=FOR_A_ROBOT | {"command": [[-0.6, 1.2], [-0.4, 0.4], [-1.1, 1.1]], "sensor_noise": [0.0, 1.2]},
+    hidden=(128, 128),
+    smoothness=0.04,
+    overreach=0.05,
+    last_std=0.2,
+)
+
+TEACHER_RECIPES = {
+    "quick": _QUICK,
+    "robot": _ROBOT,
+    "zoo": _ZOO,
+    "study": replace(_ZOO, steps=10_008_576),
+    "paper": TeacherRecipe(),
+}
 
 
 def like_teacher(teacher: TerrainRecipe, **network: Any) -> BlindRecipe:

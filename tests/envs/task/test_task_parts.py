@@ -145,6 +145,17 @@ def test_commands_are_drawn_again_from_their_ranges(make_task):
     assert (hold(task, 1).observation[:, 9] / 2 != first[:, 0]).mean() > 0.8
 
 
+def test_some_commands_go_straight_and_others_turn_on_the_spot(make_task):
+    shares = {"straight_probability": 0.7, "turn_probability": 0.2}
+    task = make_task(500, backend="numba", terrain="flat", command=(0.5, 0.2, 1), **shares)
+    task.reset()
+    kinds, counts = np.unique(task.check_started().asked, axis=0, return_counts=True)
+    assert kinds.tolist() == [[0, 0, 1], [0.5, 0.2, 0], [0.5, 0.2, 1]]
+    np.testing.assert_allclose(counts / 500, [0.2, 0.7, 0.1], atol=0.05)
+    with pytest.raises(ValueError, match=r"turn_probability.* from 0 to 0.3, not 0.4"):
+        make_task(**shares | {"turn_probability": 0.4})
+
+
 def test_sensor_noise_has_legged_gyms_sizes(make_task):
     clean, noisy = (make_task(300, privileged=True, sensor_noise=on).reset()[0] for on in (False, True))
     sizes = np.repeat([0.2, 0.05, 0.05, 0, 0.01, 0.075, 0], [3, 3, 3, 3, 12, 12, 12])

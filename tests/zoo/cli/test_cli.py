@@ -42,6 +42,9 @@ def test_eval_prints_a_table_or_json(tert):
     assert list(scores) == ["stair-down", "all"]
     assert (scores["all"]["episodes"], scores["all"]["crossed"]) == (2, 1)
     assert f"{scores['all']['episode_return']:.2f}" in tert(*command.split()).splitlines()[-1]
+    *_, last_joint, _, limits = tert(*command.split(), "--joints").splitlines()
+    assert f"{scores['all']['peak_torques'][-1]:.1f} |" in last_joint and "RR_calf" in last_joint
+    assert limits.endswith(f"{scores['all']['beyond_limits']:.2%}")
 
 
 def test_eval_runs_roll_drops_tests(tert):
@@ -53,6 +56,7 @@ def test_eval_runs_roll_drops_tests(tert):
     assert "1000%" in tert(*command, "noise", *levels)
     assert [row.split("|")[2].strip() for row in tert(*command, "gains").splitlines()[2:]] == ["15", "11.25"]
     assert "Est. m/s err" in tert(*command, "tracking")
+    assert "| -1, 0.5, 1.25" in tert(*command, "range", "--backend", "numba")
     assert "Est." not in tert("eval", "teacher-a1", "--test", "gains", "--episodes", "1")
 
 
@@ -152,6 +156,9 @@ def test_show_prints_the_changed_settings(tert, tmp_path):
         ("train teacher --set env.reward=rolldrop", "env.reward"),
         ("study rolldrop --set seeds=0", "seeds must be a whole number"),
         ("study rolldrop --set recipe.hidden=[64]", "two or more"),
+        ("study limits tert-a1 --env latency=0", "the sweep sets latency itself"),
+        ("eval teacher-a1 --test range --joints", "--joints belongs to --test standard or robot"),
+        ("train rma --teacher teacher-a1 --set measured_only=true", "runs its teacher's actor"),
         ("study rolldrop --workers 0", "workers must be a whole number"),
         ("play teacher-a1 --difficulty 3", "difficulty must be a number from 0 to 0.9, not 3"),
         ("play teacher-a1 --video walk.avi", "unknown video type '.avi'; choose from '.gif', '.mp4'"),

@@ -39,6 +39,20 @@ def test_an_episode_counts_up_to_its_fall():
     assert scores["all"].smoothness > np.abs(COLLAPSE).sum() / 100
 
 
+def test_targets_beyond_the_limits_are_counted_and_torques_are_those_of_each_joint():
+    pose = np.zeros((4, 12))
+    pose[0, 0] = 3  # the front left hip's limit is at 2.81
+    scores = tert_zoo.evaluate(Scripted(lambda step: pose[step % 4]), ["flat"], 2, [0], max_episode_steps=100)["all"]
+    assert (scores.falls, scores.beyond_limits) == (0, 0.25)
+    rms, peaks = np.array([scores.rms_torques, scores.peak_torques])
+    assert peaks.argmax() == rms.argmax() == 0 and peaks.max() <= 33.5
+
+    still = tert_zoo.evaluate(Scripted(lambda step: 0), ["flat"], 2, [0], randomize="off")["all"]
+    knees = np.array([still.rms_torques, still.peak_torques])[:, 2::3]
+    assert still.beyond_limits == 0
+    np.testing.assert_allclose(knees.mean(axis=1), 12.45 * 9.81 / 4 * 0.14, rtol=0.25)  # a foot's load and its lever
+
+
 def first_observations(seeds="test", terrains=("obstacle",), episodes=2, **env_options):
     policy = Scripted(lambda step: COLLAPSE, privileged=True, **env_options)
     tert_zoo.evaluate(policy, terrains, episodes, levels=[9], seeds=seeds)

@@ -1,14 +1,17 @@
 """The noise, gain and tracking tests, and what `rolldrop-a1` must reach in them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import tert_zoo
 from tert_gym import ENV_OPTIONS
 from tert_zoo import gain_test, noise_test, tracking_test
-from tert_zoo.evaluation.rolldrop import NOISE_LEVELS
+from tert_zoo.evaluation.rolldrop import NOISE_LEVELS, commands_over_range
+from tert_zoo.policies import Policy
 from tert_zoo.settings import to_values
-from tert_zoo.train.migrations import with_ppo_settings
+from tert_zoo.train.migrations import with_later_settings
 from tert_zoo.train.recipes.rolldrop import ROLLDROP_RECIPES
 from tests.helpers import COLLAPSE, SLICES, hold
 
@@ -71,9 +74,18 @@ def test_tracking_errors_are_those_of_each_axis_and_absent_after_an_early_fall()
     assert (row.falls, row.forward_error) == (1, None)
 
 
+def test_the_range_test_has_each_corner_and_stays_within_the_range(rolldrop):
+    commands = commands_over_range(rolldrop)
+    assert len(commands) == 33 and {(0, 0, 0), (-1, 0.5, 1.25), (0, -0.25, 0)} <= set(commands)
+    forward = Policy(replace(rolldrop.config, command_range=[[0.2, 0.8], [0, 0], [0, 0]]))
+    assert commands_over_range(forward) == [(0.2, 0, 0), (0.4, 0, 0), (0.8, 0, 0)]
+    with pytest.raises(ValueError, match="does not record the commands"):
+        commands_over_range(Policy(replace(rolldrop.config, command_range=None)))
+
+
 def test_the_shipped_policy_came_from_the_zoo_recipe(rolldrop):
     recipe = ROLLDROP_RECIPES["zoo"]
-    assert (with_ppo_settings(rolldrop.config.recipe), rolldrop.config.steps) == (to_values(recipe), recipe.steps)
+    assert (with_later_settings(rolldrop.config.recipe), rolldrop.config.steps) == (to_values(recipe), recipe.steps)
     options = recipe.options()
     assert (recipe.roll_drop, options.relative_noise, options.sensor_noise, options.erfi) == (1e-4, 0, False, 0)
 

@@ -6,7 +6,7 @@ import torch
 
 import tert_zoo
 from tert_zoo.settings import to_values
-from tert_zoo.train.migrations import with_ppo_settings
+from tert_zoo.train.migrations import with_later_settings
 from tert_zoo.train.recipes.student import STUDENT_RECIPES
 from tert_zoo.train.recipes.terrain import TEACHER_RECIPES
 
@@ -83,13 +83,13 @@ def test_it_trots_regularly_on_its_four_feet(make_task, policy):
 
 
 def test_the_zoo_recipe_is_what_made_the_shipped_teacher(teacher):
-    assert with_ppo_settings(teacher.config.recipe) == to_values(TEACHER_RECIPES["zoo"])
+    assert with_later_settings(teacher.config.recipe) == to_values(TEACHER_RECIPES["zoo"])
     assert teacher.config.steps >= TEACHER_RECIPES["zoo"].steps
 
 
 @pytest.mark.parametrize(("name", "recipe"), [("tert-a1", "zoo"), ("tert-a1-paper", "zoo-window")])
 def test_the_zoo_recipes_are_what_made_the_shipped_students(teacher, name, recipe):
     config, recipe = tert_zoo.load(name).config, STUDENT_RECIPES[recipe]
-    assert config.recipe == to_values(recipe)
+    assert with_later_settings(config.recipe) == to_values(recipe)
     assert config.steps >= recipe.pretrain_steps + recipe.correct_steps
     assert config.command_range == teacher.config.command_range

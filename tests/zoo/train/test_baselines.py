@@ -14,7 +14,7 @@ from tert_zoo.cli import main
 from tert_zoo.interop.export import OnnxPolicy, onnx_bytes
 from tert_zoo.policies import Policy, PolicyConfig
 from tert_zoo.settings import override, to_values
-from tert_zoo.train.migrations import with_ppo_settings
+from tert_zoo.train.migrations import with_later_settings
 from tert_zoo.train.recipes.student import RMA_RECIPES, STUDENT_RECIPES, in_one_stage
 from tert_zoo.train.recipes.terrain import BLIND_RECIPES, TEACHER_RECIPES, TerrainRecipe
 from tests.helpers import MIRRORS, ROOT, TINY_STUDENT
@@ -154,7 +154,7 @@ def test_rma_and_the_one_stage_ablations_keep_the_students_budget():
 @pytest.mark.parametrize("kind", [k for k in (*BLIND_RECIPES, "rma") if f"{k}-a1" in tert_zoo.list_policies()])
 def test_a_shipped_baseline_is_its_zoo_recipe_on_one_core_and_crosses_smooth_slopes(kind):
     policy, recipe = tert_zoo.load(f"{kind}-a1"), (BLIND_RECIPES | {"rma": RMA_RECIPES})[kind]["zoo"]
-    assert with_ppo_settings(policy.config.recipe) == to_values(override(recipe, {"env.threads": 1}))
+    assert with_later_settings(policy.config.recipe) == to_values(override(recipe, {"env.threads": 1}))
     assert tert_zoo.evaluate(policy, ["smooth-slope"], 1, seeds="validation")["all"].crossed >= 0.8
 
 

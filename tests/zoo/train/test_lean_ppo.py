@@ -44,6 +44,16 @@ def test_the_smoothness_loss_calms_the_mean_action(robots):
     assert changes[1] < 0.5 * changes[0]
 
 
+def test_the_overreach_loss_draws_the_mean_action_into_its_range(robots):
+    means = []
+    for weight in (0.0, 3.0):
+        model = LeanPPO("MlpPolicy", robots(), **SETTINGS)
+        model.overreach, model.reach = weight, (torch.full((12,), 0.5), torch.ones(12))
+        env = model.learn(320).env
+        means.append(model.predict(env.step(np.zeros((4, 12)))[0], deterministic=True)[0])
+    assert np.median(means[0]) < 0.3 and 0.5 < np.median(means[1]) < 1
+
+
 @pytest.mark.parametrize("near_sighted", [True, False])
 def test_a_near_sighted_teacher_sees_only_the_ground_at_its_feet(tmp_path, near_sighted):
     keys = ["height_scan", "foot_scan"]

@@ -9,6 +9,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import tert_zoo
+from tert_gym import robot
 from tert_zoo.policies import Policy
 from tert_zoo.settings import override, to_values
 from tert_zoo.train.imitation import trainer
@@ -46,6 +47,18 @@ def test_each_recipe_trains_logs_and_saves(teacher, tmp_path, name):
     logs = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
     assert {"pretrain/loss", "correct/loss", "correct/return", "correct/success"} <= set(logs.Tags()["scalars"])
     assert not (tmp_path / "data").exists()
+
+
+def test_a_student_for_a_robot_ignores_the_velocity_and_keeps_within_the_joints_limits(teacher, tmp_path):
+    train(tiny(measured_only=True, within_joint_limits=True), tmp_path, teacher=teacher)
+    student = tert_zoo.load(tmp_path / "policy")
+    actions = student.predict(np.vstack([np.zeros(48), np.eye(48)]))[0]
+    assert np.flatnonzero(np.isclose(actions[1:], actions[0], atol=1e-6).all(axis=1)).tolist() == [0, 1, 2]
+    for sign, limits in ((-1, robot.JOINT_LOW), (1, robot.JOINT_HIGH)):
+        student.network.action_mean.fill_(100 * sign)
+        reach = sign * student.predict(np.zeros(48))[0] * robot.ACTION_SCALE
+        np.testing.assert_allclose(reach, np.minimum(sign * (limits - robot.DEFAULT_POSE), 1) - 0.0015, atol=0.0016)
+        assert (reach <= sign * (limits - robot.DEFAULT_POSE)).all()
 
 
 @pytest.mark.parametrize("name", sorted(STUDENT_RECIPES.keys() - {"quick"}))
