@@ -101,6 +101,7 @@ class Options:
     measured_only: bool = False
     clamp_targets: bool = False
     turn_probability: float = 0.0
+    ahead_probability: float = 0.0
 
     @classmethod
     def parse(cls, options: Mapping[str, Any]) -> Self:
@@ -123,6 +124,7 @@ class Options:
             check_integer("max_episode_steps, unless it is -1 for no limit,", self.max_episode_steps, 1, math.inf)
         check_integer("command_steps", self.command_steps, 1, math.inf)
         check_number("straight_probability", self.straight_probability, 0, 1)
+        check_number("ahead_probability", self.ahead_probability, 0, 1)
         spare = round(1 - self.straight_probability, 9)
         check_number("turn_probability, which shares 1 with straight_probability,", self.turn_probability, 0, spare)
         check_number("relative_noise", self.relative_noise, 0, 10)

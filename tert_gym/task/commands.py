@@ -15,6 +15,7 @@ class Commands:
     def __init__(self, count: int, options: Options) -> None:
         self._ranges, self._standing_share = options.command_ranges().tolist(), options.standing_share()
         self._straight_share, self._turn_share = options.straight_probability, options.turn_probability
+        self._ahead_share = options.ahead_probability * (1 - self._standing_share)
         self._drawn = np.zeros((count, 3))
         self._given = np.full((count, 3), np.nan)  # by `hold`
         self._held_heading = np.zeros(count)
@@ -27,6 +28,8 @@ class Commands:
     def redraw(self, robot: int, rng: np.random.Generator) -> None:
         *shares, straight, standing = rng.random(5).tolist()
         command = [low + (high - low) * share for (low, high), share in zip(self._ranges, shares, strict=True)]
+        if standing >= 1 - self._ahead_share:
+            command[:2] = abs(command[0]), 0
         if straight < self._straight_share:
             command[2] = 0
         elif straight >= 1 - self._turn_share:

@@ -14,7 +14,7 @@ from tert_zoo.cli.output import progress_bar
 from tert_zoo.files import json_bytes
 from tert_zoo.settings import parse_assignments, to_values
 
-_RECIPE_HELP = "quick (the default), zoo or paper; study for teacher, tert and all; zoo-window for tert."
+_RECIPE_HELP = "quick (the default), zoo or paper. Some kinds also have robot, study or zoo-window."
 # How a progress note shows each figure that a trainer may report.
 _NOTES = {
     "crossed": "crossed {:.0%}",

@@ -16,7 +16,7 @@ from tert_gym.state import dot, squares
 from tert_zoo.train.shaped_reward import ShapedReward, falls, stands, trots, user_share
 
 _LONGEST_SWING = 0.4  # s; a foot held up for longer earns nothing
-_STAND_HEIGHT = 0.27  # m of the base above its feet
+_EASY_SPEED = 0.4  # m/s
 _FOOT_POINTS = len(FOOT_SCAN_POINTS)
 _PAYMENTS = ("alive", "progress", "linear_tracking", "yaw_tracking", "trot", "stand", "swing")
 _COSTS = ("turning", "power", "fidget", "drag", "posture", "fall")
@@ -51,12 +51,14 @@ class Shaping:
     yardstick: float = 1.0  # times the environment's own costs of effort and wobble
     drag: float = 0.3  # per m/s of a foot that is lower than `clearance`
     clearance: float = 0.05  # m
-    posture: float = 1.0
+    posture: float = 1.0  # for tilting, and for crouching below `height`
+    height: float = 0.27  # m of the base above its feet
     fidget: float = 0.1  # per unit of Σ|aₜ − aₜ₋₁| at a zero command
 
     first_cost_share: float = 0.1
     cost_ramp: float = 0.5  # share of the run after which costs count in full
     halving_relief: float = 0.25  # m of height difference around the feet that halves the costs
+    haste: float = 0.0  # s/m; the costs are also divided by 1 + haste × the commanded speed beyond 0.4 m/s
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -68,7 +70,7 @@ class Shaping:
         def more(step: Transition) -> tuple:
             ramp = self.first_cost_share + (1 - self.first_cost_share) * min(run_share() / self.cost_ramp, 1)
             settings = self.linear_width, self.yaw_width, self.shortest_swing, self.clearance, self.halving_relief
-            return step.view.records, step.view.foot_scan, tuple(map(float, (*settings, ramp)))
+            return step.view.records, step.view.foot_scan, tuple(map(float, (*settings, self.height, self.haste, ramp)))
 
         def like(name: str, weight: float) -> float:
             return weight * user_share(name, chosen, legged_gym.TERMS)
@@ -107,7 +109,7 @@ def _measure(
     foot_scans: np.ndarray,
     settings: tuple[float, ...],
 ) -> None:
-    linear_width, yaw_width, shortest_swing, clearance, halving_relief, ramp = settings
+    linear_width, yaw_width, shortest_swing, clearance, halving_relief, height, haste, ramp = settings
     for index, value in enumerate(values):
         step, after, view, scan = steps[index], afters[index], views[index], foot_scans[index]
         speed, turn = math.sqrt(squares(step.command, 2)), abs(step.command[2])
@@ -130,9 +132,10 @@ def _measure(
             value.fidget += abs(step.action[joint] - step.previous_action[joint])
 
         beneath, relief = _ground_near_feet(after, scan)
-        crouch = max(_STAND_HEIGHT - (after.position[2] - beneath), 0.0)
+        crouch = max(height - (after.position[2] - beneath), 0.0)
         value.posture = 2 * squares(after.gravity_b, 2) + 50 * crouch**2
         value.ramp, value.relaxed = ramp, ramp / (1 + relief / halving_relief)
+        value.relaxed /= 1 + haste * max(speed - _EASY_SPEED, 0.0)
 
 
 @inlined

@@ -156,6 +156,14 @@ def test_some_commands_go_straight_and_others_turn_on_the_spot(make_task):
         make_task(**shares | {"turn_probability": 0.4})
 
 
+def test_some_commands_lead_ahead_and_as_many_stand_as_before(make_task):
+    task = make_task(500, backend="numba", command=(-0.5, 0.2, 1), ahead_probability=0.75, stand_probability=0.4)
+    task.reset()
+    kinds, counts = np.unique(task.check_started().asked, axis=0, return_counts=True)
+    assert kinds.tolist() == [[-0.5, 0.2, 1], [0, 0, 0], [0.5, 0, 1]]
+    np.testing.assert_allclose(counts / 500, [0.15, 0.4, 0.45], atol=0.05)
+
+
 def test_sensor_noise_has_legged_gyms_sizes(make_task):
     clean, noisy = (make_task(300, privileged=True, sensor_noise=on).reset()[0] for on in (False, True))
     sizes = np.repeat([0.2, 0.05, 0.05, 0, 0.01, 0.075, 0], [3, 3, 3, 3, 12, 12, 12])

@@ -163,7 +163,7 @@ def test_show_prints_the_changed_settings(tert, tmp_path):
         ("play teacher-a1 --difficulty 3", "difficulty must be a number from 0 to 0.9, not 3"),
         ("play teacher-a1 --video walk.avi", "unknown video type '.avi'; choose from '.gif', '.mp4'"),
         ("play teacher-a1 --video nowhere/walk.gif", "the folder nowhere does not exist"),
-        ("train teacher --recipe slow", "unknown recipe 'slow'; choose from 'quick', 'zoo', 'study', 'paper'"),
+        ("train teacher --recipe slow", "unknown recipe 'slow'; choose from 'quick', 'robot', 'zoo', 'study', 'paper'"),
         ("train teacher --set robot=3", "unknown setting 'robot'; choose from 'steps', 'robots'"),
         ("train teacher --set robots", "write it as NAME=VALUE"),
         ("train teacher --set robots=few", "robots"),
@@ -175,7 +175,10 @@ def test_show_prints_the_changed_settings(tert, tmp_path):
         ("train teacher --resume", "no run to resume in runs/teacher-quick-0"),
         ("train tert", "name the teacher with --teacher"),
         ("train tert --teacher nobody", "no policy 'nobody'"),
-        ("train tert --teacher teacher-a1 --recipe slow", "choose from 'quick', 'zoo', 'zoo-window', 'study', 'paper'"),
+        (
+            "train tert --teacher teacher-a1 --recipe slow",
+            "choose from 'quick', 'robot', 'zoo', 'zoo-window', 'study', 'paper'",
+        ),
         (
             "train tert --teacher teacher-a1 --recipe zoo --set width=7",
             "width must be a multiple of twice the 4 heads, not 7",
