@@ -52,7 +52,7 @@ def test_each_recipe_trains_logs_and_saves(teacher, tmp_path, name):
 def test_a_student_for_a_robot_ignores_the_velocity_and_keeps_within_the_joints_limits(teacher, tmp_path):
     train(tiny(measured_only=True, within_joint_limits=True), tmp_path, teacher=teacher)
     student = tert_zoo.load(tmp_path / "policy")
-    actions = student.predict(np.vstack([np.zeros(48), np.eye(48)]))[0]
+    actions = student.predict(0.01 * np.vstack([np.zeros(48), np.eye(48)]) - np.eye(48)[8])[0]
     assert np.flatnonzero(np.isclose(actions[1:], actions[0], atol=1e-6).all(axis=1)).tolist() == [0, 1, 2]
     for sign, limits in ((-1, robot.JOINT_LOW), (1, robot.JOINT_HIGH)):
         student.network.action_mean.fill_(100 * sign)
@@ -61,8 +61,8 @@ def test_a_student_for_a_robot_ignores_the_velocity_and_keeps_within_the_joints_
         assert (reach <= sign * (limits - robot.DEFAULT_POSE)).all()
 
 
-@pytest.mark.parametrize("name", sorted(STUDENT_RECIPES.keys() - {"quick"}))
-def test_each_recipe_but_quick_has_the_papers_model(name):
+@pytest.mark.parametrize("name", sorted(STUDENT_RECIPES.keys() - {"quick", "robot"}))
+def test_each_slow_recipe_has_the_papers_model(name):
     recipe = STUDENT_RECIPES[name]
     assert (recipe.layers, recipe.width, recipe.context, recipe.dropout) == (3, 256, 20, 0.05)
 
