@@ -33,7 +33,8 @@ def reloaded(model, folder, *env):
 def assert_same_scores(first, second, **more):
     ours, theirs = (vars(tert_zoo.evaluate(each, **BRIEF, **more)["all"]) for each in (first, second))
     del ours["crossed_interval"], theirs["crossed_interval"]
-    assert ours == pytest.approx(theirs, rel=0.02, abs=1e-3)
+    for name, value in ours.items():
+        assert value == pytest.approx(theirs[name], rel=0.02, abs=1e-3), name
 
 
 @pytest.mark.parametrize("name", ["rolldrop-a1", "stacked-ppo-a1", "gru-a1"])

@@ -195,7 +195,7 @@ def pendulum():
         (lambda: (Counter(), Echo(), []), "reads nothing"),
         (lambda: (Counter(), Echo(), "mood"), r"key 'mood' is Discrete\(2\)"),
         (lambda: (Counter(), pendulum(), ["angle"]), r"indices from 0 to 2, not \['angle'\]"),
-        (lambda: (Counter(), pendulum(), [3]), "index must be a whole number from 0 to 2, not 3"),
+        (lambda: (Counter(), pendulum(), [3]), r"indices from 0 to 2, not \[3\]"),
         (lambda: (Counter(), pendulum()), r"does not fit.*shape \(1, 2, 2\), and the environment takes \(1, 1\)"),
         (lambda: (PPO("MlpPolicy", "MountainCarContinuous-v0"), pendulum()), "does not fit.*observation shape"),
         (lambda: (tert_zoo.load("teacher-a1"), gym.make("TertA1-Flat-v0")), "does not fit.*'privileged': True"),
