@@ -203,7 +203,7 @@ _QUICK = TeacherRecipe(
     last_std=0.25,
 )
 
-# `randomize="robot"`, with each range a little wider, and any command of a joystick.
+# `randomize="robot"`, with most ranges a little wider, and the kinds of command that a joystick gives.
 FOR_A_ROBOT: dict[str, Any] = {
     "backend": "numba",
     "terrain": {
