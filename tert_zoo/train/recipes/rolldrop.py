@@ -155,15 +155,18 @@ _QUICK = replace(
 
 # Nearly all falls come just after the start, so it has more starts, dearer falls and lasting exploration noise.
 _ZOO = replace(
-    _STUDY,
-    steps=6_144_000,
+    _QUICK,
+    steps=15_360_000,
+    robots=512,
     episode_steps=120,
-    env=_STUDY.env | {"command_steps": 60},
-    shaping=RollDropShaping(fall=100),
+    env=_QUICK.env | {"penalty_curriculum": [0.001, 0.9], "command_steps": 60},
+    shaping=RollDropShaping(fall=150),
     hidden=(256, 128),
-    rollout_steps=40,
-    entropy=0.004,
-    learning_rate=6e-4,
+    gamma=0.97,
+    entropy=0.003,
+    smoothness=0.01,
+    overreach=0.3,
+    learning_rate=3e-3,
     last_rate_share=0.05,
 )
 
