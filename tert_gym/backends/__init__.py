@@ -41,6 +41,7 @@ class Setup:
     substeps: int = SUBSTEPS
     device: str | None = None
     tiles: Sequence[Tile] = ()  # for an engine with fixed ground, those that episodes will be drawn from
+    single_steps: bool = False  # MuJoCo and PyBullet: `step` runs one physics step, for control faster than 50 Hz
 
     def own_threads(self) -> int:
         return self.threads or own_cores()

@@ -31,7 +31,7 @@ class PybulletBackend:
         self._folder = tempfile.TemporaryDirectory()
         self._urdf = Path(self._folder.name, "a1.urdf")
         self._written: robot.Vector | None = None  # the file's `com_offset`
-        self.worlds = [World(str(self._urdf), setup.substeps) for _ in range(setup.count)]
+        self.worlds = [World(str(self._urdf), setup) for _ in range(setup.count)]
         self._centres = np.zeros((setup.count, 3, 1))  # of the trunks' mass
 
     def place(self, robots: np.ndarray, placements: Sequence[Placement]) -> None:
@@ -87,8 +87,9 @@ def _splits(dynamics: Dynamics, substeps: int) -> int:
 class World:
     """One robot on one tile, in a physics client of its own."""
 
-    def __init__(self, urdf: str, substeps: int) -> None:
-        self._urdf, self._substeps = urdf, substeps
+    def __init__(self, urdf: str, setup: Setup) -> None:
+        self._urdf, self._substeps = urdf, setup.substeps
+        self._stride = 1 if setup.single_steps else setup.substeps
         self.client = pybullet.connect(pybullet.DIRECT)
         if self.client < 0:
             raise RuntimeError("PyBullet has no free physics client; close other PyBullet environments first")
@@ -113,7 +114,7 @@ class World:
     def step(self, targets: np.ndarray, extra_torques: np.ndarray | None) -> tuple:
         client, body, joints = self.client, self.body, self._joints
         kp, kd, limit, motor_speed = self._motor
-        for tick in range(self._substeps * self._splits):
+        for tick in range(self._stride * self._splits):
             angles, speeds = self._joint_state()
             torques = kp * ((targets if targets.ndim == 1 else targets[tick // self._splits]) - angles) - kd * speeds
             low, high = (-limit, limit) if motor_speed == math.inf else robot.torque_range(speeds, limit, motor_speed)

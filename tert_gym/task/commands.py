@@ -22,8 +22,12 @@ class Commands:
 
     def start(self, robot: int, rng: np.random.Generator) -> None:
         """Robots start facing +x."""
-        self._held_heading[robot] = 0
+        self.face(robot, 0.0)
         self.redraw(robot, rng)
+
+    def face(self, robot: int, heading: float) -> None:
+        """The heading in rad that it holds until it is asked to turn."""
+        self._held_heading[robot] = heading
 
     def redraw(self, robot: int, rng: np.random.Generator) -> None:
         *shares, straight, standing = rng.random(5).tolist()

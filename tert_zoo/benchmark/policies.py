@@ -10,7 +10,8 @@ import numpy as np
 from tert_gym.checks import check_integer
 from tert_gym.robot import CONTROL_DT
 from tert_zoo.benchmark.figure import Figure
-from tert_zoo.interop.export import OnnxPolicy, onnx_bytes
+from tert_zoo.interop.export import onnx_bytes
+from tert_zoo.interop.onnx_policy import OnnxPolicy
 from tert_zoo.threads import single_torch_thread
 from tert_zoo.zoo import load
 

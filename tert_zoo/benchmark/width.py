@@ -18,7 +18,8 @@ from tert_gym.terrain.tile import MAX_BOXES
 from tert_zoo import zoo
 from tert_zoo.benchmark.figure import Figure, Progress
 from tert_zoo.benchmark.load import Load, seconds
-from tert_zoo.interop.export import OnnxPolicy, onnx_bytes
+from tert_zoo.interop.export import onnx_bytes
+from tert_zoo.interop.onnx_policy import OnnxPolicy
 from tert_zoo.threads import single_torch_thread
 
 SIZES = (1, 64, 4096)

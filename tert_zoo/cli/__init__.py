@@ -8,11 +8,11 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from tert_zoo.cli import bench, check, commands, evaluate, share, study, train
+from tert_zoo.cli import bench, check, commands, deploy, evaluate, share, study, train
 from tert_zoo.cli.options import path_option
 
 app = typer.Typer(
-    help="Watch, score, train and share Unitree A1 policies on rough ground.",
+    help="Watch, score, train, share and deploy Unitree A1 policies on rough ground.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -24,6 +24,9 @@ app.command("eval")(evaluate.eval_command)
 app.command("train", no_args_is_help=True)(train.train_command)
 app.add_typer(study.app, name="study")
 app.command("export")(share.export_command)
+app.command("deploy", no_args_is_help=True)(deploy.deploy_command)
+app.command("sim-robot")(deploy.sim_robot_command)
+app.command("plot-log")(deploy.plot_log_command)
 app.command("push")(share.push_command)
 app.command("check")(check.check_command)
 app.command("bench")(bench.bench_command)

@@ -14,7 +14,7 @@ from tert_zoo.benchmark.figure import Figure, Progress
 from tert_zoo.cli.options import AsJson, path_option
 from tert_zoo.cli.output import print_table, progress_bar
 
-_SUITES = "environments, policies, scale, width, fidelity, quick, soak, recipes or sinkage"
+_SUITES = "environments, policies, scale, width, fidelity, quick, soak, recipes, sinkage, link, rehearsals or jitter"
 
 
 def bench_command(
@@ -25,7 +25,18 @@ def bench_command(
     as_json: AsJson = False,
 ) -> None:
     """Measure speed and memory on this machine."""
-    from tert_zoo.benchmark import environments, fidelity, policies, quick, recipes, scale, sinkage, soak, width
+    from tert_zoo.benchmark import (
+        deployment,
+        environments,
+        fidelity,
+        policies,
+        quick,
+        recipes,
+        scale,
+        sinkage,
+        soak,
+        width,
+    )
     from tert_zoo.benchmark.against import benchmark_against, check_clone
 
     suites: dict[str, Callable[[Progress], list[Figure]]] = {
@@ -38,6 +49,9 @@ def bench_command(
         "soak": soak.benchmark_soak,
         "recipes": lambda progress: recipes.benchmark_recipes(device, progress),
         "sinkage": lambda progress: sinkage.benchmark_sinkage(),
+        "link": deployment.benchmark_link,
+        "rehearsals": deployment.benchmark_rehearsals,
+        "jitter": lambda progress: deployment.benchmark_jitter(),
     }
     chosen, figures = suite or list(suites)[:4], []
     if against is not None:

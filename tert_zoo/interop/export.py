@@ -4,7 +4,7 @@ import json
 import logging
 import os
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -15,6 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from tert_zoo.files import write_atomically
+from tert_zoo.interop.onnx_policy import OnnxPolicy
 from tert_zoo.policies import Policy
 from tert_zoo.policies.history import History
 from tert_zoo.policies.interface import control_facts, observation_layout
@@ -64,32 +65,6 @@ def onnx_bytes(policy: Policy) -> bytes:
     content = model.SerializeToString()
     _check(policy, OnnxPolicy(content))
     return content
-
-
-class OnnxPolicy:
-    """An exported file behind `predict`, for batches of observations given by key."""
-
-    def __init__(self, content: bytes, threads: int = 1) -> None:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
-        self._inputs = {port.name: port for port in self._session.get_inputs()}
-        self._state_names = json.loads(self._session.get_modelmeta().custom_metadata_map["state"])
-
-    def predict(
-        self, observation: Mapping[str, np.ndarray], state: Any, episode_start: np.ndarray
-    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        state = state or {name: self._zeros(name, len(episode_start)) for name in self._state_names}
-        given = {**observation, "episode_start": episode_start, **state}
-        action, *kept = self._session.run(None, {name: given[name] for name in self._inputs})
-        return action, dict(zip(self._state_names, kept, strict=True))
-
-    def _zeros(self, name: str, count: int) -> np.ndarray:
-        port = self._inputs[name]
-        shape = [count if size == "batch" else size for size in port.shape]
-        return np.zeros(shape, np.int64 if port.type == "tensor(int64)" else np.float32)
 
 
 class _Step(nn.Module):

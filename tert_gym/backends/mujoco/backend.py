@@ -19,7 +19,7 @@ _INPUTS = mujoco.mjtState.mjSTATE_CTRL.value | mujoco.mjtState.mjSTATE_QFRC_APPL
 
 class MujocoBackend:
     def __init__(self, setup: Setup) -> None:
-        self._setup, self._substeps = setup, setup.substeps
+        self._setup, self._substeps = setup, 1 if setup.single_steps else setup.substeps
         self._placements: dict[int, Placement] = {}
         self._motors = np.full((setup.count, 4), np.inf)  # of `Dynamics.motor`
         self._build(Room())
@@ -75,7 +75,7 @@ class MujocoBackend:
         return targets + (np.minimum(np.maximum(asked, low), high) - asked) / np.maximum(kp, 1e-9)
 
     def _build(self, room: Room) -> None:
-        count, self._blueprint = self._setup.count, Blueprint(room, self._substeps)
+        count, self._blueprint = self._setup.count, Blueprint(room, self._setup.substeps)
         self.models = [copy.copy(self._blueprint.model) for _ in range(count)]
         self.batch = Batch(self._blueprint.model, count, nthread=min(count, self._setup.own_threads()))
         self._qpos, self._qvel, self._ctrl = (self.batch.bind(name) for name in ("qpos", "qvel", "ctrl"))

@@ -9,7 +9,7 @@ import tert_zoo
 from tert_gym import robot
 from tert_zoo.cli import main
 from tert_zoo.interop import export
-from tert_zoo.interop.export import OnnxPolicy
+from tert_zoo.interop.onnx_policy import OnnxPolicy
 from tert_zoo.policies import Policy, PolicyConfig
 from tests.helpers import ROOT, run_python, run_script
 

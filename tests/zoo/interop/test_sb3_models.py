@@ -14,7 +14,8 @@ from torch import nn
 
 import tert_zoo
 from tert_zoo import GPTImitation, from_sb3, to_sb3
-from tert_zoo.interop.export import OnnxPolicy, onnx_bytes
+from tert_zoo.interop.export import onnx_bytes
+from tert_zoo.interop.onnx_policy import OnnxPolicy
 from tests.helpers import ROOT
 from tests.zoo.sb3.test_sb3 import SMALL, act
 from tests.zoo.train.test_imitation import SMALL as IMITATION

@@ -11,7 +11,8 @@ from stable_baselines3.common.vec_env import VecFrameStack
 import tert_zoo
 from tert_gym.observations import mirror
 from tert_zoo.cli import main
-from tert_zoo.interop.export import OnnxPolicy, onnx_bytes
+from tert_zoo.interop.export import onnx_bytes
+from tert_zoo.interop.onnx_policy import OnnxPolicy
 from tert_zoo.policies import Policy, PolicyConfig
 from tert_zoo.settings import override, to_values
 from tert_zoo.train.migrations import with_later_settings
