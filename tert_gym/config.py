@@ -52,6 +52,7 @@ FLAWS: dict[str, tuple[float, Range]] = {
     "sensor_noise": (0, (0, 10)),
 }
 MAX_COMMAND = 10
+CAMERAS = ("follow", "side", "front", "top")
 _AUTO_STAND_PROBABILITY = 0.15
 
 
@@ -102,6 +103,9 @@ class Options:
     clamp_targets: bool = False
     turn_probability: float = 0.0
     ahead_probability: float = 0.0
+    start_y: NumberOrRange = (-1.0, 1.0)
+    resolution: Sequence[int] = (640, 400)
+    camera: str = "follow"
 
     @classmethod
     def parse(cls, options: Mapping[str, Any]) -> Self:
@@ -134,7 +138,8 @@ class Options:
         self._check_names()
         self._check_penalty_curriculum()
         self._check_sim_device()
-        for derive in (self.substeps, self.terrain_shares, self.dynamics_ranges, self.flaw_ranges, self.start_range):
+        self._check_pictures()
+        for derive in (self.substeps, self.terrain_shares, self.dynamics_ranges, self.flaw_ranges, self.start_ranges):
             derive()
         self.command_ranges()
         self.standing_share()
@@ -204,8 +209,8 @@ class Options:
             ranges[name] = float(low), float(high)
         return ranges
 
-    def start_range(self) -> Range:
-        return as_range("start_x", self.start_x, -4, 4)
+    def start_ranges(self) -> tuple[Range, Range]:
+        return as_range("start_x", self.start_x, -4, 4), as_range("start_y", self.start_y, -4, 4)
 
     def command_ranges(self) -> np.ndarray:
         """(3, 2) low and high of forward speed, sideways speed and yaw rate."""
@@ -276,6 +281,13 @@ class Options:
             raise ValueError(
                 f"unknown sim_device {self.sim_device!r}; choose from None, 'cpu', 'cuda:0', 'cuda:1', ..."
             )
+
+    def _check_pictures(self) -> None:
+        check_choice("camera", self.camera, CAMERAS)
+        if not is_sequence(self.resolution, 2):
+            raise ValueError(f"resolution={self.resolution!r} must be (width, height), such as (1280, 720)")
+        for side in self.resolution:
+            check_integer("each side of resolution", side, 16, 4096)
 
     def _check_penalty_curriculum(self) -> None:
         if (given := self.penalty_curriculum) is None:

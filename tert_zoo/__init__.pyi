@@ -1,5 +1,6 @@
 from . import evaluation, hub, policies
-from .evaluation import evaluate, gain_test, noise_test, robot_test, tracking_test
+from .evaluation import evaluate, evaluate_episodes, gain_test, noise_test, robot_test, tracking_test
+from .evaluation.comparison import compare
 from .hub.publish import push
 from .interop.export import export_onnx
 from .interop.from_sb3 import from_sb3
@@ -11,6 +12,7 @@ from .train.imitation import GPTImitation
 from .train.rolldrop_policy import RollDropPolicy
 from .train.teacher_policy import TeacherPolicy
 from .training import train_policy
+from .watching.notebook import show
 from .zoo import list_policies, load
 
 __all__ = [
@@ -18,7 +20,9 @@ __all__ = [
     "Policy",
     "RollDropPolicy",
     "TeacherPolicy",
+    "compare",
     "evaluate",
+    "evaluate_episodes",
     "evaluation",
     "export_onnx",
     "from_legged_gym",
@@ -33,6 +37,7 @@ __all__ = [
     "policies",
     "push",
     "robot_test",
+    "show",
     "to_sb3",
     "tracking_test",
     "train_policy",

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,16 @@ def write_together(contents: Mapping[Path, bytes]) -> None:
 def check_size(name: object, size: int, limit: int) -> None:
     if size > limit:
         raise ValueError(f"{name} holds {size:,} bytes, and the limit is {limit:,}")
+
+
+def check_writable(path: Path, suffixes: Collection[str]) -> None:
+    """Before the long work whose result it is to hold."""
+    if path.suffix.lower() not in suffixes:
+        raise ValueError(f"cannot write {path}: the name must end in {' or '.join(suffixes)}")
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {path}: the folder {path.parent} does not exist")
+    if path.is_dir():
+        raise IsADirectoryError(f"cannot write {path}: it is a folder")
 
 
 def check_unused(default: Path) -> Path:

@@ -1,5 +1,6 @@
 import os
 import runpy
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -99,6 +100,19 @@ def opengl():
     tried = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     if "cannot render" in tried.stderr and not os.environ.get("CI"):
         pytest.skip("this machine has no OpenGL")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium, which draws in software and contacts nobody of its own accord."""
+    from playwright.sync_api import sync_playwright
+
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("there is no chromium on the PATH")
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=path, args=["--enable-unsafe-swiftshader"])
+        yield chromium
+        chromium.close()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -13,7 +13,7 @@ LAYERS = {
     "tert_gym": "errors checks compiling records robot registry array_conversion terrain state observations rewards "
     "backends config task conformance viewer env vector_env",
     "tert_zoo": "files settings steering threads devices ranks rendezvous policies sb3 evaluation train interop zoo "
-    "deploy sim_robot training hub study benchmark cli __main__",
+    "deploy sim_robot watching training hub study benchmark cli __main__",
 }
 HEAVY = ["torch", "mujoco", "pybullet", "warp", "numba", "stable_baselines3", "huggingface_hub", "onnxruntime"]
 

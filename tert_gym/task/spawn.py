@@ -27,8 +27,7 @@ class Spawner:
     def __init__(self, options: Options, ground: Ground) -> None:
         ranges: list[Any] = [
             options.dynamics_ranges(),
-            options.start_range(),
-            (-1, 1),
+            options.start_ranges(),
             [(-0.5, 0.5)] * 6,
             [(0.5, 1.5)] * 12,
         ]

@@ -13,7 +13,7 @@ from tert_gym.checks import as_numbers
 from tert_gym.config import Options
 from tert_gym.observations import Observation, Observer, View, observation_space
 from tert_gym.rewards import Reward, Transition
-from tert_gym.state import Snapshot
+from tert_gym.state import DYNAMICS_LIMITS, Snapshot
 from tert_gym.task.actuators import Erfi, Targets
 from tert_gym.task.catalogue import Catalogue
 from tert_gym.task.commands import Commands
@@ -111,6 +111,7 @@ class Task:
         placed, flaws = [self.tiles[index] for index in indices], self._flaws.draw(rngs)
         placements, progress.origin[robots, 2] = self._spawner.draw(robots, placed, flaws, self._episode_rngs)
         self.backend.place(robots, placements)
+        self._drawn = placements, flaws
         if self._erfi is not None:
             for index, rng in zip(indices, rngs, strict=True):
                 self._erfi.start(index, rng)
@@ -154,6 +155,12 @@ class Task:
         )
         info.update(zip(self._reward_keys, shares, strict=True), **flags)
         return StepResult(self._observe(view), reward, terminated, truncated, info, transition)
+
+    def drawn_dynamics(self) -> dict[str, np.ndarray]:
+        """What the last reset drew for its robots, by option: (k,), or wider for the two offsets."""
+        placements, flaws = self._drawn
+        usual = np.transpose([placement.dynamics[:4] for placement in placements])
+        return dict(zip(DYNAMICS_LIMITS, usual, strict=True)) | flaws
 
     def copy_of_state(self) -> Snapshot | None:
         return None if self._view is None else Snapshot(self._view.state.copy_of_records())

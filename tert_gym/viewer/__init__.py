@@ -48,6 +48,10 @@ class Viewer:
         """Whether the user has closed the window."""
         return self._camera is not None and self._camera.closed
 
+    def take_keys(self) -> list[str]:
+        """The characters typed into the window since the last call."""
+        return [] if self._camera is None else self._camera.take_keys()
+
     def close(self) -> None:
         if self._camera is not None and not self._closed:
             self._camera.close()
@@ -59,5 +63,5 @@ class Viewer:
         if self._camera is None:
             from tert_gym.viewer.camera import Camera
 
-            self._camera = Camera(window=self._mode == "human")
+            self._camera = Camera(self._task.options)
         return self._camera.draw(tile, state.rows(np.array([index])), index)

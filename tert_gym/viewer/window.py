@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from collections import deque
 
 from tert_gym import robot
 
@@ -20,6 +21,8 @@ class Window:
             glfw.window_hint(glfw.SAMPLES, 4)
             self._handle = glfw.create_window(width, height, "tert", None, None)
             glfw.set_input_mode(self._handle, glfw.STICKY_KEYS, True)
+        self._keys: deque[str] = deque(maxlen=100)
+        glfw.set_char_callback(self._handle, lambda window, code: self._keys.append(chr(code).lower()))
         self.closed = False
         self._next_frame = time.monotonic()
 
@@ -28,6 +31,9 @@ class Window:
 
     def size(self) -> tuple[int, int]:
         return self._glfw.get_framebuffer_size(self._handle)
+
+    def take_keys(self) -> list[str]:
+        return [self._keys.popleft() for _ in range(len(self._keys))]
 
     def show(self) -> None:
         glfw = self._glfw

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from tert_zoo.cli import bench, check, commands, deploy, evaluate, share, study, train
+from tert_zoo.cli import bench, check, deploy, evaluate, listing, play, share, study, train
 from tert_zoo.cli.options import path_option
 
 app = typer.Typer(
@@ -18,8 +18,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command("list")(commands.list_command)
-app.command("play")(commands.play_command)
+app.command("list")(listing.list_command)
+app.command("play")(play.play_command)
 app.command("eval")(evaluate.eval_command)
 app.command("train", no_args_is_help=True)(train.train_command)
 app.add_typer(study.app, name="study")
@@ -58,8 +58,9 @@ def _common(
 
 def main(arguments: list[str] | None = None) -> int:
     """Run a command. A mistake in its input ends it with one line and a nonzero status."""
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        return app(arguments, prog_name="tert", standalone_mode=False) or 0
+        return app(arguments, prog_name="tert", standalone_mode=False, obj=list(arguments)) or 0
     except typer.TyperException as error:
         if type(error).__name__ == "NoArgsIsHelpError":
             print(error.format_message())

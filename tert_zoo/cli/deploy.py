@@ -4,13 +4,13 @@ import os
 import time
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from tert_zoo import zoo
-from tert_zoo.cli.options import path_option
+from tert_zoo.cli.options import given, path_option
 from tert_zoo.files import check_not_lfs_pointer, check_size, check_unused
 from tert_zoo.settings import override, parse_assignments
 
@@ -63,11 +63,11 @@ def deploy_command(
     from tert_zoo.deploy.link import parse_address
     from tert_zoo.deploy.session import deploy
 
-    chosen = _given(backend=backend, terrain=terrain, difficulty=difficulty, seed=seed)
-    chosen |= _given(delay=delay, drop=drop, reorder=reorder, corrupt=corrupt)
+    chosen = given(backend=backend, terrain=terrain, difficulty=difficulty, seed=seed)
+    chosen |= given(delay=delay, drop=drop, reorder=reorder, corrupt=corrupt)
     if sim == (robot is not None):
         raise ValueError("give either --robot HOST[:PORT] or --sim; there is no default address")
-    if not sim and (flags := [*chosen, *_given(window=window or None, rehearse=rehearse or None)]):
+    if not sim and (flags := [*chosen, *given(window=window or None, rehearse=rehearse or None)]):
         raise ValueError(f"--{flags[0]} belongs to --sim, not to --robot")
     if dry_run and rehearse:
         raise ValueError("--rehearse needs the motors, and --dry-run leaves them limp; choose one")
@@ -108,8 +108,8 @@ def sim_robot_command(
     def announce(address: tuple[str, int]) -> None:
         print("Lying down. Drive it with: tert deploy POLICY --robot {}:{}".format(*address), flush=True)
 
-    chosen = _given(backend=backend, terrain=terrain, difficulty=difficulty, seed=seed)
-    chosen |= _given(delay=delay, drop=drop, reorder=reorder, corrupt=corrupt)
+    chosen = given(backend=backend, terrain=terrain, difficulty=difficulty, seed=seed)
+    chosen |= given(delay=delay, drop=drop, reorder=reorder, corrupt=corrupt)
     with suppress(KeyboardInterrupt):
         _report(serve(SimSettings(**chosen), Plan(window, rehearse, port=port), announce))
 
@@ -127,10 +127,6 @@ def plot_log_command(
     log = log.expanduser()
     plot_log(log, out := out or check_unused(log.with_suffix(".png")))
     print(f"Wrote {out}")
-
-
-def _given(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
 
 
 def _as_onnx(policy: str) -> bytes:

@@ -38,3 +38,8 @@ def env_options(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
 def gains(options: dict[str, Any]) -> dict[str, Any]:
     """For `load`, whose trial of an imported file needs them."""
     return {name: options[name] for name in ("kp", "kd") if name in options}
+
+
+def given(**flags: Any) -> dict[str, Any]:
+    """Those that the user has set."""
+    return {name: value for name, value in flags.items() if value is not None}

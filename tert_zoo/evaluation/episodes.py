@@ -1,7 +1,7 @@
 """What every test is made of: seeded episodes, run with deterministic actions."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple, Protocol
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from tert_gym.config import Options
 from tert_gym.task import StepResult, Task
-from tert_gym.terrain import Tile, terrain_number
+from tert_gym.terrain import LEVELS, Tile, terrain_number
 from tert_zoo.threads import torch_beside
 
 MAX_EPISODES = 10_000
@@ -33,6 +33,11 @@ class Episode(NamedTuple):
         key = (SEED_SETS.index(seeds), terrain_number(self.terrain), self.level, self.number)
         return np.random.default_rng(np.random.SeedSequence(0, spawn_key=key))
 
+    def ground(self, options: Options, seeds: str) -> tuple[Tile, np.random.Generator]:
+        """Its tile, and the generator for all else that it draws."""
+        rng = self.generator(seeds)
+        return options.make_tile(self.terrain, self.level / LEVELS, rng), rng
+
 
 def options_for(policy: Predictor, given: Mapping[str, Any]) -> dict[str, Any]:
     """The policy's own options, overridden by those given. `randomize="test"` widens any gains of its own."""
@@ -47,7 +52,12 @@ def options_for(policy: Predictor, given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def simulate(
-    policy: Predictor, options: Options, tiles: Sequence[Tile], rngs: Sequence[np.random.Generator], steps: int
+    policy: Predictor,
+    options: Options,
+    tiles: Sequence[Tile],
+    rngs: Sequence[np.random.Generator],
+    steps: int,
+    started: Callable[[Task], None] = lambda task: None,
 ) -> Iterator[tuple[StepResult, np.ndarray]]:
     """One episode on each tile, with deterministic actions. Yields each step, and whose episode it belongs to (n,)."""
     count = len(tiles)
@@ -56,6 +66,7 @@ def simulate(
         for index, rng in enumerate(rngs):
             task.seed(index, rng)
         observation, _ = task.reset(tiles=tiles)
+        started(task)
         starts = running
         while running.any():
             action, state = policy.predict(observation, state, starts, deterministic=True)

@@ -5,7 +5,8 @@ from typing import Any
 
 from tert_gym.terrain import LEVELS, ROUGH_TERRAINS
 from tert_zoo.evaluation.episodes import Predictor
-from tert_zoo.evaluation.standard import STANDARD_EPISODES, Scores, evaluate, terrain_names
+from tert_zoo.evaluation.results import EpisodeResult, Scores, summarise
+from tert_zoo.evaluation.standard import STANDARD_EPISODES, evaluate_episodes, share_of, terrain_names
 
 SOFT = "soft"
 ROBOT_TERRAINS = (*ROUGH_TERRAINS, SOFT)
@@ -30,15 +31,26 @@ def robot_test(
 
     Soft ground is a row of its own, which is not part of "all".
     """
-    terrains, options = terrain_names(terrains), ROBOT_OPTIONS | env_options
+    return summarise(robot_episodes(policy, terrains, episodes, levels, seeds, progress, **env_options), [SOFT])
+
+
+def robot_episodes(
+    policy: Predictor,
+    terrains: Sequence[str] = ROBOT_TERRAINS,
+    episodes: int = STANDARD_EPISODES,
+    levels: Sequence[int] = range(LEVELS),
+    seeds: str = "test",
+    progress: Callable[[float], None] = lambda done: None,
+    **env_options: Any,
+) -> list[EpisodeResult]:
+    terrains = terrain_names(terrains)
     firm = [name for name in terrains if name != SOFT]
-    share, scores = len(firm) / max(len(terrains), 1), {}
-    if SOFT in terrains:  # first, as an engine may refuse it
-        soft = evaluate(policy, SOFT, episodes, levels, seeds, lambda done: progress((1 - share) * done), **options)
-        scores[SOFT] = soft[SOFT]
-    if firm or not scores:
-        scores = (
-            evaluate(policy, firm, episodes, levels, seeds, lambda done: progress(1 - share * (1 - done)), **options)
-            | scores
-        )
-    return scores
+
+    def run(names: list[str], done: int) -> list[EpisodeResult]:
+        part = share_of(progress, done, len(names), len(terrains))
+        return evaluate_episodes(policy, names, episodes, levels, seeds, part, **ROBOT_OPTIONS | env_options)
+
+    if SOFT not in terrains:
+        return run(firm, 0)
+    soft = run([SOFT], 0)  # first, as an engine may refuse it
+    return (run(firm, 1) if firm else []) + soft

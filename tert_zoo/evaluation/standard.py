@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from tert_gym import EPISODE_STEPS, robot
 from tert_gym.checks import check_choice, check_integer
 from tert_gym.config import Options
-from tert_gym.terrain import HALF_TILE, LEVELS, ROUGH_TERRAINS, Tile
+from tert_gym.terrain import HALF_TILE, LEVELS, ROUGH_TERRAINS
 from tert_zoo.evaluation.episodes import (
     BATCH_SIZES,
     MAX_EPISODES,
@@ -19,30 +18,12 @@ from tert_zoo.evaluation.episodes import (
     Predictor,
     options_for,
     simulate,
-    wilson_interval,
 )
+from tert_zoo.evaluation.results import EpisodeResult, Scores, ending_of, summarise
 from tert_zoo.sb3.actor import reading_raw
 
 STANDARD_EPISODES = 20
 _LANDING_STEPS = 50
-
-
-@dataclass(frozen=True)
-class Scores:
-    """Means over episodes, each episode counted up to its end."""
-
-    episodes: int
-    crossed: float  # share that left the tile and never fell
-    crossed_interval: tuple[float, float]  # 95%, Wilson
-    falls: float  # share that terminated
-    speed: float  # m/s, forward in the base frame
-    episode_return: float
-    smoothness: float  # Σ|aₜ − aₜ₋₁| per step
-    power: float  # W
-    tile_power: float  # W, over the steps on the tile
-    beyond_limits: float  # share of the steps in which an action puts a target beyond its joint's limits
-    rms_torques: tuple[float, ...]  # (12,) N·m
-    peak_torques: tuple[float, ...]  # (12,) N·m; the mean of the episodes' peaks, after the first second's landing
 
 
 def evaluate(
@@ -63,6 +44,19 @@ def evaluate(
         progress: is called with the share of the work done.
         env_options: override the defaults and the policy's own `env_options`.
     """
+    return summarise(evaluate_episodes(policy, terrains, episodes, levels, seeds, progress, **env_options))
+
+
+def evaluate_episodes(
+    policy: Predictor,
+    terrains: Sequence[str] = ROUGH_TERRAINS,
+    episodes: int = STANDARD_EPISODES,
+    levels: Sequence[int] = range(LEVELS),
+    seeds: str = "test",
+    progress: Callable[[float], None] = lambda done: None,
+    **env_options: Any,
+) -> list[EpisodeResult]:
+    """As `evaluate`, but gives a row for each episode: its ground, its drawn dynamics, and how it ended."""
     check_integer("episodes", episodes, 1, MAX_EPISODES)
     check_choice("seeds", seeds, SEED_SETS)
     terrains = terrain_names(terrains)
@@ -79,16 +73,11 @@ def evaluate(
     if not plan:
         raise ValueError("nothing to evaluate: give at least one terrain and one level")
 
-    size, parts = BATCH_SIZES[options.backend], []
+    size, rows = BATCH_SIZES[options.backend], []
     for start in range(0, len(plan), size):
         batch = plan[start : start + size]
-        rngs = [episode.generator(seeds) for episode in batch]
-        tiles = [options.make_tile(e.terrain, e.level / LEVELS, rng) for e, rng in zip(batch, rngs, strict=True)]
-        parts.append(run_episodes(policy, options, tiles, rngs, _scaled(progress, start, len(batch), len(plan))))
-    results = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
-    names = np.array([episode.terrain for episode in plan])
-    groups = {terrain: names == terrain for terrain in terrains} | {"all": np.ones(len(plan), dtype=bool)}
-    return {name: _summarise({key: value[rows] for key, value in results.items()}) for name, rows in groups.items()}
+        rows += _run_batch(policy, options, batch, seeds, share_of(progress, start, len(batch), len(plan)))
+    return rows
 
 
 def terrain_names(terrains: Any) -> list[str]:
@@ -98,23 +87,26 @@ def terrain_names(terrains: Any) -> list[str]:
     return list(Options(dict.fromkeys(names, 1)).terrain_shares()) if names else []
 
 
-def run_episodes(
-    policy: Predictor,
-    options: Options,
-    tiles: Sequence[Tile],
-    rngs: Sequence[np.random.Generator],
-    progress: Callable[[float], None] = lambda done: None,
-) -> dict[str, np.ndarray]:
-    """One episode on each tile, and each episode's own results."""
+def share_of(progress: Callable[[float], None], start: float, size: float, total: float) -> Callable[[float], None]:
+    """Reports the progress of one part of some work as that of the whole."""
+    return lambda done: progress((start + done * size) / total)
+
+
+def _run_batch(
+    policy: Predictor, options: Options, batch: Sequence[Episode], seeds: str, progress: Callable[[float], None]
+) -> list[EpisodeResult]:
+    tiles, rngs = zip(*(episode.ground(options, seeds) for episode in batch), strict=True)
     totals: dict[str, np.ndarray] = {}
-    squares, peaks = np.zeros((2, len(tiles), 12))
-    for step, (result, running) in enumerate(simulate(policy, options, tiles, rngs, EPISODE_STEPS)):
+    drawn: dict[str, np.ndarray] = {}
+    ends: dict[int, dict[str, Any]] = {}
+    squares, peaks = np.zeros((2, len(batch), 12))
+    run = simulate(policy, options, tiles, rngs, EPISODE_STEPS, lambda task: drawn.update(task.drawn_dynamics()))
+    for step, (result, running) in enumerate(run):
         info, transition = result.info, result.transition
         on_tile = (np.abs(info["position"][:, :2]) <= HALF_TILE).all(axis=1)
         values = {
             "steps": 1,
             "tile_steps": on_tile,
-            "falls": result.terminated,
             "episode_return": result.reward,
             "speed": info["forward_speed"],
             "smoothness": np.abs(transition.action - transition.previous_action).sum(axis=1),
@@ -126,23 +118,25 @@ def run_episodes(
         if step >= _LANDING_STEPS:
             np.maximum(peaks, own, out=peaks)
         totals = {key: totals.get(key, 0.0) + running * value for key, value in values.items()}
+        for index in np.flatnonzero(running & (result.terminated | result.truncated)).tolist():
+            flags = info["is_success"][index], result.terminated[index], info["diverged"][index]
+            x, y = info["position"][index, :2].tolist()
+            ending = ending_of(*flags, transition.after.gravity_b[index])
+            ends[index] = {"ending": ending, "seconds": round((step + 1) * robot.CONTROL_DT, 2), "x": x, "y": y}
         progress((step + 1) / options.step_limit(EPISODE_STEPS))
     steps, tile_steps = totals.pop("steps"), totals.pop("tile_steps")
-    return totals | {
-        "crossed": info["is_success"],
-        "tile_power": totals["tile_power"] / np.maximum(tile_steps, 1),
-        **{key: totals[key] / steps for key in ("speed", "smoothness", "power", "beyond_limits")},
-        "rms_torques": np.sqrt(squares / steps[:, None]),
-        "peak_torques": np.sqrt(peaks),
-    }
-
-
-def _scaled(progress: Callable[[float], None], start: int, size: int, total: int) -> Callable[[float], None]:
-    return lambda done: progress((start + done * size) / total)
-
-
-def _summarise(results: dict[str, np.ndarray]) -> Scores:
-    means = {key: value.mean(axis=0).tolist() for key, value in results.items()}
-    means |= {key: tuple(means[key]) for key in ("rms_torques", "peak_torques")}
-    count = len(results["crossed"])
-    return Scores(episodes=count, crossed_interval=wilson_interval(means["crossed"], count), **means)
+    totals["tile_power"] /= np.maximum(tile_steps, 1)
+    totals |= {key: totals[key] / steps for key in ("speed", "smoothness", "power", "beyond_limits")}
+    return [
+        EpisodeResult(
+            **episode._asdict(),
+            **ends[slot],
+            **{key: values[slot].item() for key, values in totals.items()},
+            rms_torques=tuple(np.sqrt(squares[slot] / steps[slot]).tolist()),
+            peak_torques=tuple(np.sqrt(peaks[slot]).tolist()),
+            drawn={name: values[slot].tolist() for name, values in drawn.items()},
+            batch=len(batch),
+            slot=slot,
+        )
+        for slot, episode in enumerate(batch)
+    ]

@@ -16,11 +16,11 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from tert_gym import ENV_IDS
 from tert_gym.errors import RenderingUnavailable
 from tert_zoo.evaluation import evaluate
-from tert_zoo.evaluation.playback import play
 from tert_zoo.evaluation.standard import STANDARD_EPISODES
 from tert_zoo.files import write_atomically
 from tert_zoo.hub.card import CARD_FILE, REPLAY_FILE, Notes, policy_card
 from tert_zoo.policies import Policy
+from tert_zoo.watching.playback import play
 from tert_zoo.zoo.address import Address
 
 _REPLAY_SECONDS = 10

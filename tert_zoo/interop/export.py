@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tert_zoo.files import write_atomically
+from tert_zoo.files import check_writable, write_atomically
 from tert_zoo.interop.onnx_policy import OnnxPolicy
 from tert_zoo.policies import Policy
 from tert_zoo.policies.history import History
@@ -27,13 +27,7 @@ _CHECKED_BATCH, _CHECKED_STEPS, _TOLERANCE = 3, 8, 1e-3
 
 def export_onnx(policy: Policy, path: str | os.PathLike[str]) -> None:
     """Write the policy's deterministic step as a self-contained `.onnx` file, after checking it against `predict`."""
-    path = Path(path).expanduser()
-    if path.suffix.lower() != ".onnx":
-        raise ValueError(f"cannot export to {path}: the name must end in .onnx")
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"cannot write {path}: the folder {path.parent} does not exist")
-    if path.is_dir():
-        raise IsADirectoryError(f"cannot write {path}: it is a folder")
+    check_writable(path := Path(path).expanduser(), [".onnx"])
     write_atomically(path, onnx_bytes(policy))
 
 

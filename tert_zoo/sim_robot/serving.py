@@ -9,6 +9,7 @@ from contextlib import closing
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
+from tert_gym.config import Options
 from tert_zoo.deploy.child import Child
 from tert_zoo.deploy.link import Address
 from tert_zoo.sim_robot.rehearsal import Rehearsal, Verdict
@@ -57,7 +58,7 @@ def _run_beside_a_window(robot: SimulatedA1, run: Callable[[], None], stop: thre
     from tert_gym.viewer.camera import Camera
 
     sys.setswitchinterval(0.0002)
-    with closing(Camera(window=True)) as camera, ThreadPoolExecutor(1) as pool:
+    with closing(Camera(Options(render_mode="human"))) as camera, ThreadPoolExecutor(1) as pool:
         camera.draw(robot.body.tile, robot.body.state, 0)
         running = pool.submit(run)
         try:

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from tert_gym.config import RANDOMIZATION
 from tert_gym.terrain import ROUGH_TERRAINS
 from tert_zoo.evaluation.episodes import Predictor
+from tert_zoo.evaluation.results import Scores
 from tert_zoo.evaluation.robot import robot_test
-from tert_zoo.evaluation.standard import Scores
 from tert_zoo.study.report import COLOURS, Table
 
 

@@ -10,9 +10,9 @@ from gymnasium import wrappers
 
 import tert_zoo
 from tert_zoo.cli import main
-from tert_zoo.evaluation.playback import play
 from tert_zoo.settings import parse_assignments
 from tert_zoo.train.run import Run
+from tert_zoo.watching.playback import play
 from tests.helpers import COLLAPSE, SLICES, run_python
 from tests.zoo.evaluation.test_evaluation import Scripted
 
