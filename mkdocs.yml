@@ -41,6 +41,9 @@ nav:
   - Use:
       - zoo.md
       - policies.md
+      - watching.md
+      - comparing.md
+      - deploy.md
       - environments.md
       - examples.md
   - Share:

@@ -21,8 +21,10 @@ def on_files(files, config):
     add("licence.md", f"# Licence\n\n```\n{read('LICENSE')}```\n")
     for path in sorted((ROOT / "examples").glob("*.py")):
         add(f"examples/{path.stem}.md", f"# `{path.name}`\n\n```python\n{read(path)}```\n")
+    add("examples/tour.ipynb", read("examples/tour.ipynb"))
     return files
 
 
 def on_page_markdown(markdown, **page):
+    markdown = markdown.replace("](../examples/tour.ipynb)", "](examples/tour.ipynb)")
     return re.sub(r"\]\((?:\.\./)?examples/(\w+)\.py\)", r"](examples/\1.md)", markdown)

@@ -5,9 +5,9 @@ import tempfile
 from dataclasses import asdict, replace
 
 import tert_zoo
-from tert_zoo.evaluation import STANDARD_EPISODES
+from tert_zoo.evaluation.standard import STANDARD_EPISODES
 from tert_zoo.files import json_bytes, read_json_object, write_atomically
-from tert_zoo.zoo import INDEX, WEIGHTS
+from tert_zoo.zoo.index import INDEX, WEIGHTS
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder")

@@ -32,7 +32,7 @@ def test_the_zoos_page_gives_each_policys_inputs_commands_and_scores(name):
     page, config = (ROOT / "docs/zoo.md").read_text(encoding="utf-8"), tert_zoo.load(name).config
     (row,) = re.findall(rf"^\| \[`{name}`\].*", page, re.MULTILINE)
     inputs, *commands = (cell.strip() for cell in row.split("|")[2:6])
-    assert inputs.startswith(f"{sum(config.input_sizes().values())},")
+    assert inputs.startswith(f"{sum(config.observation.values())},")
     assert commands == [
         "0" if low == high == 0 else f"±{high:g}" if low == -high else f"{low:g} to {high:g}"
         for low, high in config.command_range
@@ -46,7 +46,7 @@ def test_every_example_is_listed_and_run():
     page = (ROOT / "docs/examples.md").read_text(encoding="utf-8")
     tests = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
     assert [
-        p.name for p in (ROOT / "examples").glob("*.py") if p.name not in page or f"examples/{p.name}" not in tests
+        p.name for p in (ROOT / "examples").glob("*.*py*") if p.name not in page or f"examples/{p.name}" not in tests
     ] == []
 
 

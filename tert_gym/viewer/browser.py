@@ -26,8 +26,9 @@ _POLICY = (
 # The driving keys would also fly viser's camera. And a picker that kept the focus would swallow them.
 _SCRIPT = b"""<script>
 document.documentElement.addEventListener("keydown", e => /^(Key[WASDQE]|Arrow)/.test(e.code) && e.stopPropagation());
+const blur = () => document.activeElement.blur();
 addEventListener("click", e => e.target.closest("[role=option], [type=checkbox], button")
-  && setTimeout(() => document.activeElement.blur(), 50), true);
+  && [0, 50].map(wait => setTimeout(blur, wait)), true);
 </script></head>"""
 
 

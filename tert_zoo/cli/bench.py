@@ -14,7 +14,9 @@ from tert_zoo.benchmark.figure import Figure, Progress
 from tert_zoo.cli.options import AsJson, path_option
 from tert_zoo.cli.output import print_table, progress_bar
 
-_SUITES = "environments, policies, scale, width, fidelity, quick, soak, recipes, sinkage, link, rehearsals or jitter"
+_SUITES = (
+    "environments, policies, scale, width, fidelity, quick, soak, recipes, sinkage, link, rehearsals, jitter or viewer"
+)
 
 
 def bench_command(
@@ -35,6 +37,7 @@ def bench_command(
         scale,
         sinkage,
         soak,
+        viewer,
         width,
     )
     from tert_zoo.benchmark.against import benchmark_against, check_clone
@@ -49,6 +52,7 @@ def bench_command(
         "soak": soak.benchmark_soak,
         "recipes": lambda progress: recipes.benchmark_recipes(device, progress),
         "sinkage": lambda progress: sinkage.benchmark_sinkage(),
+        "viewer": lambda progress: viewer.benchmark_viewer(),
         "link": deployment.benchmark_link,
         "rehearsals": deployment.benchmark_rehearsals,
         "jitter": lambda progress: deployment.benchmark_jitter(),

@@ -25,7 +25,7 @@ _METHODS = {
     "standing": "Standing still",
     "reference": "Reference policy",
 }
-_SHIPPED = ("teacher-a1", "tert-a1")  # trained for longer
+_SHIPPED = ("teacher-a1", "tert-a1")  # from other recipes
 _LABELS = _METHODS | {
     "no-correction": "No correction",
     "no-pretraining": "No pretraining",

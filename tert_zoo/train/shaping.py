@@ -19,7 +19,7 @@ _LONGEST_SWING = 0.4  # s; a foot held up for longer earns nothing
 _EASY_SPEED = 0.4  # m/s
 _FOOT_POINTS = len(FOOT_SCAN_POINTS)
 _PAYMENTS = ("alive", "progress", "linear_tracking", "yaw_tracking", "trot", "stand", "swing")
-_COSTS = ("turning", "power", "fidget", "drag", "posture", "fall")
+_COSTS = ("turning", "power", "fidget", "drag", "posture", "fall", "straying")
 _DIVISORS = ("linear_width", "yaw_width", "clearance", "cost_ramp", "halving_relief")
 _YARDSTICK_COSTS = ("vertical_speed", "roll_pitch_rate", "torque", "joint_acceleration", "action_size", "torque_change")
 
@@ -54,11 +54,13 @@ class Shaping:
     posture: float = 1.0  # for tilting, and for crouching below `height`
     height: float = 0.27  # m of the base above its feet
     fidget: float = 0.1  # per unit of Σ|aₜ − aₜ₋₁| at a zero command
+    reach: float = 0.0  # per unit of Σa², which keeps the stance near the default pose
+    straying: float = 0.0  # per m/s beyond or across the command, and half as much per rad/s of yaw error
 
     first_cost_share: float = 0.1
     cost_ramp: float = 0.5  # share of the run after which costs count in full
     halving_relief: float = 0.25  # m of height difference around the feet that halves the costs
-    haste: float = 0.0  # s/m; the costs are also divided by 1 + haste × the commanded speed beyond 0.4 m/s
+    haste: float = 0.0  # s/m; the costs and `swing` are divided by 1 + haste × the commanded speed beyond 0.4 m/s
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -92,6 +94,8 @@ class Shaping:
             "action_rate": Term(like("action_rate", -self.action_rate), chosen["action_rate"].function, relaxed),
             **{name: Term(-getattr(self, name), own[name], relaxed) for name in ("power", "fidget", "drag", "posture")},
             **{name: borrowed(name, self.yardstick, "relaxed") for name in _YARDSTICK_COSTS},
+            "reach": Term(like("action_size", -self.reach), chosen["action_size"].function, relaxed),
+            "straying": Term(like("linear_tracking", -self.straying), own["straying"], own["ramp"]),
             "collision": borrowed("collision", self.collision, "ramp"),
             "joint_limits": borrowed("joint_limits", 1, "ramp"),
             **{f"added/{name}": term for name, term in chosen.items() if name not in legged_gym.TERMS},
@@ -116,6 +120,8 @@ def _measure(
         is_moving = speed > 0.05 or turn > 0.15
         made_good = dot(step.command, after.linear_velocity_b, 2) / max(speed, 1e-6)
         value.progress = 1 - min(max((speed - made_good) / max(speed, 0.3), 0.0), 1.5)
+        across = math.sqrt(max(squares(after.linear_velocity_b, 2) - made_good**2, 0.0))
+        value.straying = max(made_good - speed, 0.0) + across + math.sqrt(step.yaw_error) / 2
         value.turning = min(max(turn - np.sign(step.command[2]) * after.angular_velocity_b[2], 0.0), turn)
         value.linear_tracking = math.exp(-step.linear_error / linear_width)
         value.yaw_tracking = math.exp(-step.yaw_error / yaw_width)
@@ -134,8 +140,9 @@ def _measure(
         beneath, relief = _ground_near_feet(after, scan)
         crouch = max(height - (after.position[2] - beneath), 0.0)
         value.posture = 2 * squares(after.gravity_b, 2) + 50 * crouch**2
-        value.ramp, value.relaxed = ramp, ramp / (1 + relief / halving_relief)
-        value.relaxed /= 1 + haste * max(speed - _EASY_SPEED, 0.0)
+        hurry = 1 + haste * max(speed - _EASY_SPEED, 0.0)
+        value.ramp, value.relaxed = ramp, ramp / (1 + relief / halving_relief) / hurry
+        value.swing /= hurry
 
 
 @inlined

@@ -80,49 +80,63 @@ _QUICK = replace(
     },
 )
 
+# The curriculum keeps it on the high levels, where a blind robot most often parts from its teacher.
 _ZOO = replace(
-    _STUDY,
-    pretrain_steps=153_600,
-    pretrain_updates=300,
-    correct_steps=3_072_000,
-    correct_updates=7200,
-    correct_rounds=60,
-    learning_rate=1.5e-3,
-    weight_decay=0.05,
-    data_decay=0.97,
-    robots=256,
-    episode_steps=500,
-    env=_STUDY.env
-    | {
-        "terrain": {"obstacle": 0.52, "stair-up": 0.27, "stair-down": 0.11, "rough-slope": 0.06, "smooth-slope": 0.04},
-        "curriculum": True,
-        "difficulty": 0.6,
-        "command_steps": 250,
-        "start_x": [0.7, 1.2],
-        "end_on_crossing": False,
-    },
-)
-
-_ROBOT = replace(
     _QUICK,
+    layers=3,
     width=128,
     heads=2,
-    context=12,
-    correct_steps=2_560_000,
-    correct_updates=5000,
-    correct_rounds=40,
-    learning_rate=3e-3,
-    data_decay=0.92,
+    context=16,
+    correct_steps=7_680_000,
+    correct_updates=20_000,
+    correct_rounds=60,
+    learning_rate=2e-3,
+    weight_decay=0.05,
+    data_decay=0.96,
     episode_steps=500,
-    env=FOR_A_ROBOT | {"stand_probability": 0.08, "straight_probability": 0.6, "turn_probability": 0.08},
+    env=FOR_A_ROBOT
+    | {
+        "terrain": {
+            "obstacle": 0.48,
+            "stair-up": 0.32,
+            "stair-down": 0.08,
+            "rough-slope": 0.03,
+            "flat": 0.06,
+            "soft": 0.03,
+        },
+        "curriculum": True,
+        "difficulty": 0.6,
+        "motor_speed": [18.0, 45.0],
+        "stand_probability": 0.05,
+        "straight_probability": 0.6,
+        "turn_probability": 0.08,
+        "ahead_probability": 0.6,
+    },
     noisy_share=0.6,
     measured_only=True,
     within_joint_limits=True,
 )
 
-# A window step costs twenty stream steps, so this collects far less.
+_ROBOT = replace(_ZOO, correct_steps=2_560_000, correct_updates=6500, correct_rounds=40, learning_rate=3e-3)
+
+# A window step costs twenty stream steps, so this collects far less, and leaves out a real robot's flaws.
 _ZOO_WINDOW = replace(
-    _ZOO, mode="window", pretrain_updates=300, correct_steps=307_200, correct_updates=2400, correct_rounds=20, robots=64
+    _STUDY,
+    mode="window",
+    pretrain_steps=153_600,
+    pretrain_updates=300,
+    correct_steps=409_600,
+    correct_updates=2800,
+    correct_rounds=20,
+    learning_rate=1.5e-3,
+    weight_decay=0.05,
+    data_decay=0.97,
+    robots=64,
+    episode_steps=500,
+    env={
+        name: _ZOO.env[name] for name in ("backend", "terrain", "curriculum", "difficulty", "command_steps", "start_x")
+    }
+    | {"stand_probability": 0.05, "straight_probability": 0.7, "turn_probability": 0.05, "ahead_probability": 0.7},
 )
 
 _PAPER = StudentRecipe(

@@ -131,8 +131,9 @@ class BlindRecipe(TerrainRecipe):
         }
 
 
-_ZOO = TeacherRecipe(
-    steps=22_118_400,
+# The teacher of the comparison with the paper, whose settings the PPO baselines share.
+_STUDY = TeacherRecipe(
+    steps=10_008_576,
     robots=384,
     episode_steps=500,
     env={
@@ -168,7 +169,7 @@ _QUICK = TeacherRecipe(
     steps=8_192_000,
     robots=512,
     episode_steps=500,
-    env=_ZOO.env
+    env=_STUDY.env
     | {
         "backend": "numba",
         "terrain": {"obstacle": 0.4, "stair-up": 0.3, "stair-down": 0.14, "rough-slope": 0.1, "smooth-slope": 0.06},
@@ -224,56 +225,57 @@ FOR_A_ROBOT: dict[str, Any] = {
     "com_offset": [-0.045, 0.045],
     "pushes": True,
     "command_steps": 250,
-    "stand_probability": 0.06,
+    "stand_probability": 0.08,
     "straight_probability": 0.5,
     "turn_probability": 0.12,
-    "ahead_probability": 0.55,
+    "ahead_probability": 0.5,
     "start_x": [0.8, 2.0],
     "end_on_crossing": True,
 }
 
-_ROBOT = replace(
+_ZOO = replace(
     _QUICK,
-    steps=57_344_000,
+    steps=114_688_000,
+    robots=1024,
     env=FOR_A_ROBOT | {"command": [[-0.6, 1.2], [-0.4, 0.4], [-1.1, 1.1]], "sensor_noise": [0.0, 1.2]},
     # Long swings are paid well, or the costs would leave it shuffling. With much higher costs, it stops at stairs.
+    # It walks tall because most falls on obstacles are the belly striking an edge between the feet.
     shaping=Shaping(
-        progress=3,
+        progress=6,
         turning=2,
         linear_tracking=2,
         linear_width=0.05,
-        yaw_tracking=1.5,
-        yaw_width=0.12,
-        trot=0.8,
-        stand=2,
-        swing=70,
-        shortest_swing=0.26,
-        fall=5,
-        power=0.028,
+        yaw_tracking=2,
+        yaw_width=0.08,
+        trot=1.4,
+        stand=3.5,
+        swing=130,
+        shortest_swing=0.32,
+        fall=12,
+        power=0.075,
         yardstick=3,
-        posture=3,
-        height=0.31,
-        fidget=0.2,
-        cost_ramp=0.6,
-        halving_relief=0.12,
-        haste=2,
+        drag=0.1,
+        posture=7,
+        height=0.34,
+        fidget=0.3,
+        reach=0.03,
+        straying=7,
+        first_cost_share=0.15,
+        cost_ramp=0.85,
+        halving_relief=0.08,
+        haste=4,
     ),
     hidden=(128, 128),
     activation="silu",
     gamma=0.985,
-    smoothness=0.07,
-    overreach=0.05,
+    smoothness=0.06,
+    overreach=0.15,
     learning_rate=3e-3,
-    last_std=0.13,
+    first_std=0.6,
+    last_std=0.11,
 )
 
-TEACHER_RECIPES = {
-    "quick": _QUICK,
-    "robot": _ROBOT,
-    "zoo": _ZOO,
-    "study": replace(_ZOO, steps=10_008_576),
-    "paper": TeacherRecipe(),
-}
+TEACHER_RECIPES = {"quick": _QUICK, "robot": _ZOO, "zoo": _ZOO, "study": _STUDY, "paper": TeacherRecipe()}
 
 
 def like_teacher(teacher: TerrainRecipe, **network: Any) -> BlindRecipe:

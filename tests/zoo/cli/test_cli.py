@@ -123,7 +123,7 @@ def test_show_prints_the_changed_settings(tert, tmp_path):
         ("eval teacher-a1 --episodes 0", "episodes must be a whole number from 1 to 10000, not 0"),
         ("eval teacher-a1 --episodes many", "Invalid value for '--episodes'"),
         ("eval teacher-a1 --env friction=[2,1]", "reversed"),
-        ("eval teacher-a1 --env privileged=false", "the observation lacks height_scan"),
+        ("eval teacher-a1 --env privileged=false", "the observation lacks contact_forces"),
         ("eval teacher-a1 --env difficulty=0.5", "lays its own ground"),
         (
             "eval teacher-a1 --test wind",

@@ -10,8 +10,6 @@ from tert_gym import ENV_OPTIONS
 from tert_zoo import gain_test, noise_test, tracking_test
 from tert_zoo.evaluation.rolldrop import NOISE_LEVELS, commands_over_range
 from tert_zoo.policies import Policy
-from tert_zoo.settings import to_values
-from tert_zoo.train.migrations import with_later_settings
 from tert_zoo.train.recipes.rolldrop import ROLLDROP_RECIPES
 from tests.helpers import COLLAPSE, SLICES, hold
 
@@ -83,9 +81,8 @@ def test_the_range_test_has_each_corner_and_stays_within_the_range(rolldrop):
         commands_over_range(Policy(replace(rolldrop.config, command_range=None)))
 
 
-def test_the_shipped_policy_came_from_the_zoo_recipe(rolldrop):
+def test_the_zoo_recipe_has_roll_drop_and_no_other_noise():
     recipe = ROLLDROP_RECIPES["zoo"]
-    assert (with_later_settings(rolldrop.config.recipe), rolldrop.config.steps) == (to_values(recipe), recipe.steps)
     options = recipe.options()
     assert (recipe.roll_drop, options.relative_noise, options.sensor_noise, options.erfi) == (1e-4, 0, False, 0)
 

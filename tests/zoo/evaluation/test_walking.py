@@ -5,15 +5,10 @@ import pytest
 import torch
 
 import tert_zoo
-from tert_zoo.settings import to_values
+from tert_gym import robot
+from tert_zoo.settings import override, to_values
 from tert_zoo.train.migrations import with_later_settings
-from tert_zoo.train.recipes.student import STUDENT_RECIPES
-from tert_zoo.train.recipes.terrain import TEACHER_RECIPES
-
-
-@pytest.fixture(scope="module")
-def teacher():
-    return tert_zoo.load("teacher-a1")
+from tert_zoo.train.recipes import RECIPES
 
 
 @pytest.fixture(scope="module", params=["teacher-a1", "tert-a1"])
@@ -42,7 +37,8 @@ def test_the_shipped_stream_steps_as_it_was_trained(make_task):
         steps.append((seen, previous, action))
         seen = task.step(action).observation
     seen, previous, actions = (torch.tensor(np.stack(part, axis=1)) for part in zip(*steps, strict=True))
-    expected = policy.network(seen, previous, torch.arange(300).expand(2, -1)).clamp(-4, 4)
+    outputs = policy.network(seen[..., 3:], previous, torch.arange(300).expand(2, -1))
+    expected = outputs.clamp(*torch.tensor(policy.config.bounds()))
     torch.testing.assert_close(actions, expected, atol=1e-4, rtol=0)
 
 
@@ -57,10 +53,10 @@ def walk_on_flat(make_task, policy, command):
     return states[100:]
 
 
-@pytest.mark.parametrize("command", [(0.2, 0, 0), (0.8, 0, 0), (0.4, 0, 1), (0.8, 0, -1), (0.2, 0, -0.5)])
+@pytest.mark.parametrize("command", [(0.2, 0, 0), (1.2, 0, 0), (-0.6, 0, 0), (0, 0.4, 0), (0.8, 0, -1), (0, 0, 1.1)])
 def test_it_follows_commands(make_task, policy, command):
     states = walk_on_flat(make_task, policy, command)
-    np.testing.assert_allclose(np.mean([s.linear_velocity_b[:, 0] for s in states], axis=0), command[0], atol=0.08)
+    assert np.abs(np.mean([s.linear_velocity_b[:, :2] for s in states], axis=0) - command[:2]).max() < 0.12
     np.testing.assert_allclose(np.mean([s.angular_velocity_b[:, 2] for s in states], axis=0), command[2], atol=0.12)
 
 
@@ -82,14 +78,29 @@ def test_it_trots_regularly_on_its_four_feet(make_task, policy):
     assert (lifted[..., [0, 1]] == lifted[..., [3, 2]]).mean() > 0.8
 
 
-def test_the_zoo_recipe_is_what_made_the_shipped_teacher(teacher):
-    assert with_later_settings(teacher.config.recipe) == to_values(TEACHER_RECIPES["zoo"])
-    assert teacher.config.steps >= TEACHER_RECIPES["zoo"].steps
+@pytest.mark.parametrize(
+    ("name", "kind", "recipe"),
+    [
+        ("teacher-a1", "teacher", "zoo"),
+        ("tert-a1", "tert", "zoo"),
+        ("tert-a1-paper", "tert", "zoo-window"),
+        ("rolldrop-a1", "rolldrop", "zoo"),
+    ],
+)
+def test_the_zoo_recipes_on_one_core_are_what_made_the_shipped_weights(name, kind, recipe):
+    config, recipe = tert_zoo.load(name).config, RECIPES[kind][recipe]
+    assert with_later_settings(config.recipe) == to_values(override(recipe, {"env.threads": 1}))
+    assert config.steps >= (recipe.pretrain_steps + recipe.correct_steps if kind == "tert" else recipe.steps)
 
 
-@pytest.mark.parametrize(("name", "recipe"), [("tert-a1", "zoo"), ("tert-a1-paper", "zoo-window")])
-def test_the_zoo_recipes_are_what_made_the_shipped_students(teacher, name, recipe):
-    config, recipe = tert_zoo.load(name).config, STUDENT_RECIPES[recipe]
-    assert with_later_settings(config.recipe) == to_values(recipe)
-    assert config.steps >= recipe.pretrain_steps + recipe.correct_steps
-    assert config.command_range == teacher.config.command_range
+def test_tert_a1_ignores_the_velocity_and_keeps_its_targets_within_the_joints_limits():
+    policy, seen = tert_zoo.load("tert-a1"), np.random.default_rng(0).normal(0, 3, (500, 48))
+    actions = policy.predict(seen)[0]
+    assert np.array_equal(actions, actions.clip(*robot.ACTION_RANGE))
+    seen[:, :3] = 0
+    assert np.array_equal(actions, policy.predict(seen)[0])
+
+
+def test_tert_a1_passes_the_robot_test():
+    scores = tert_zoo.robot_test(tert_zoo.load("tert-a1"), episodes=2, levels=(2, 5, 7), seeds="validation")
+    assert scores["all"].crossed >= 0.9 and scores["soft"].crossed == 1

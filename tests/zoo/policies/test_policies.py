@@ -91,7 +91,7 @@ def test_a_policy_without_history_refuses_the_state_of_another(teacher, batch):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda seen: seen["proprio"], r"lacks height_scan.*\*\*policy.env_options, here \{'privileged': True\}"),
+        (lambda seen: seen["proprio"], r"lacks contact_forces.*\*\*policy.env_options, here \{'privileged': True\}"),
         (lambda seen: seen | {"proprio": seen["proprio"][:, :45]}, r"'proprio' has shape \(7, 45\), not \(7, 48\)"),
         (lambda seen: seen | {"dynamics": seen["dynamics"][:2]}, r"'dynamics' has shape \(2, 4\), not \(7, 4\)"),
         (lambda seen: seen | {"dynamics": seen["dynamics"] * np.nan}, r"'dynamics' holds NaN"),

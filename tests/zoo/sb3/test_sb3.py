@@ -95,7 +95,7 @@ def test_a_policy_that_reads_part_of_a_dict_and_has_no_noise_fine_tunes(robots):
     ("name", "wrap", "options", "message"),
     [
         ("tert-a1", None, {}, "came from imitation"),
-        ("teacher-a1", None, {}, "lacks height_scan"),
+        ("teacher-a1", None, {}, "lacks contact_forces"),
         ("teacher-a1", VecNormalize, {"privileged": True}, "norm_obs=False"),
         ("rolldrop-a1", None, {"observation": "rolldrop"}, "needs kp=15"),
     ],

@@ -61,8 +61,8 @@ def test_a_student_for_a_robot_ignores_the_velocity_and_keeps_within_the_joints_
         assert (reach <= sign * (limits - robot.DEFAULT_POSE)).all()
 
 
-@pytest.mark.parametrize("name", sorted(STUDENT_RECIPES.keys() - {"quick", "robot"}))
-def test_each_slow_recipe_has_the_papers_model(name):
+@pytest.mark.parametrize("name", sorted(STUDENT_RECIPES.keys() - {"quick", "robot", "zoo"}))
+def test_the_recipes_that_stand_for_the_paper_have_its_model(name):
     recipe = STUDENT_RECIPES[name]
     assert (recipe.layers, recipe.width, recipe.context, recipe.dropout) == (3, 256, 20, 0.05)
 

@@ -17,13 +17,14 @@ from websockets.sync.client import connect
 
 import tert_gym
 import tert_zoo
+from tert_zoo.benchmark.viewer import benchmark_viewer
 from tert_zoo.cli import main
 from tert_zoo.policies import PolicyConfig
 from tert_zoo.watching.panel import Wish
 from tert_zoo.watching.stage import Choice
 from tert_zoo.watching.web import WebViewer
 
-PATIENCE = 180  # s; only a test that has failed waits this long
+PATIENCE = 120  # s; only a test that has failed waits this long
 MARKUP = "<img src=x onerror=alert(1)>**bold**"
 FLAT = {"terrain": "flat", "difficulty": 0.5, "backend": "mujoco", "command": (0, 0, 0)}
 
@@ -88,6 +89,12 @@ def pick(page, label, option):
     page.get_by_role("option", name=option, exact=True).click()
 
 
+def press(page, key):
+    """Once the control that was last used has given the keyboard back."""
+    page.wait_for_function("document.activeElement.tagName != 'INPUT'")
+    page.keyboard.press(key)
+
+
 def state(viewer):
     return viewer.stage.walkers[0].task.state
 
@@ -118,13 +125,13 @@ def test_a_person_can_drive_push_and_change_the_scene(running, open_page):
     pick(page, "Terrain", "gaps")
     shows(page, "gaps, 0.00 s")
     assert viewer.stage.walkers[0].task.tiles[0].surface.min() == pytest.approx(-0.04, abs=0.01)
-    page.keyboard.press("x")  # the picker has given the keyboard back
+    press(page, "x")
     wait_for(lambda: not viewer.stage.controls.command.any())
     pick(page, "Beside it", MARKUP)
     shows(page, f"{MARKUP} at 0.0, 0.4 m")
     page.get_by_label("Height scan").click()
     page.get_by_label("Contacts").click()
-    page.keyboard.press("n")
+    press(page, "n")
     shows(page, f"Footfalls of {MARKUP}")
 
     stage = viewer.stage
@@ -182,13 +189,9 @@ def test_what_the_page_never_offered_leaves_the_scene_alone(viewer):
 
 
 def test_after_a_fall_it_starts_again(viewer):
-    endings = []
-    for step in range(600):
-        if step % 5 == 0 and not viewer.stage.controls.resets:
-            viewer.stage.walkers[0].push(3)
-        viewer.turn()
-        endings.append(viewer.stage.walkers[0].ending)
-    assert any(endings) and endings[-1] is None and viewer.stage.controls.resets == 1
+    viewer._change_scene(Choice(("tert-a1",), FLAT | {"kp": 1}))
+    endings = [viewer.turn() or viewer.stage.walkers[0].ending for _ in range(200)]
+    assert None in endings[endings.index("fell on its belly") :]
 
 
 def test_only_its_own_page_may_connect(viewer):
@@ -237,3 +240,7 @@ def test_the_command_serves_on_loopback_without_opengl(monkeypatch):
             assert client.getresponse().status == 200
         finally:
             process.terminate()
+
+
+def test_the_benchmark_measures_each_scene():
+    assert [figure.value > 0 for figure in benchmark_viewer(steps=3)] == [True] * 3
