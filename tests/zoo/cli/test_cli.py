@@ -181,7 +181,7 @@ def test_show_prints_the_changed_settings(tert, tmp_path):
         ),
         (
             "train tert --teacher teacher-a1 --recipe zoo --set width=7",
-            "width must be a multiple of twice the 4 heads, not 7",
+            "width must be a multiple of twice the 2 heads, not 7",
         ),
         ("train tert --teacher teacher-a1 --set robots=2 --seed -1", "seed must be a whole number"),
         ("train all --set steps=1", "unknown setting 'steps'; choose from 'teacher', 'tert'"),
