@@ -17,6 +17,7 @@ from tert_zoo.deploy.reading import Reading
 from tert_zoo.steering import Steering
 
 _BACKLOG = 20  # readings kept for a policy that is late
+_PATIENCE = 3 * wire.PERIOD
 _EARLY = wire.PERIOD / 2  # so that a step falls on the turn nearest its time
 
 
@@ -145,8 +146,8 @@ class Runtime:
             self._obey(pressed, fault, self._reading, now)
         elif pressed and fault:
             self._tell(f"staying in damping: {fault}")
-        # A step waits up to a turn for a state that has only just come.
-        if self._unread and self._is_step_due(now if now - self._unread[-1].time < _EARLY / 2 else now - wire.PERIOD):
+        # A step waits a little for a state that has only just come.
+        if self._unread and self._is_step_due(now if now - self._unread[-1].time < _EARLY / 2 else now - _PATIENCE):
             self._ask(now)
         return answered
 
