@@ -54,13 +54,13 @@ class LeanPPO(PPO):
         steps, count, std = n_rollout_steps, env.num_envs, self.policy.log_std.exp()
         features = torch.empty(steps + 1, count, self.policy.features_dim, device=self.device)
         means, actions = torch.empty(2, steps, count, len(std), device=self.device)
-        rewards, ended = np.empty((steps, count), dtype=np.float32), np.empty((steps, count), dtype=bool)
+        rewards, ended = np.empty((steps, count), dtype=np.float32), np.zeros((steps, count), dtype=bool)
         cut_short: dict[int, Any] = {}
         observation: Any = self._last_obs
         with self._autocast(), self._dropping(learning=False):
             for step in range(steps):
                 features[step] = self._features(observation)
-                means[step] = self._means(features[step])
+                means[step] = self._act(features[step], ended[step - 1])
                 torch.addcmul(means[step], torch.randn_like(means[step]), std, out=actions[step])
                 observation, rewards[step], ended[step], infos = env.step(actions[step].cpu().numpy())
                 for robot in np.flatnonzero(ended[step]).tolist():
@@ -79,7 +79,7 @@ class LeanPPO(PPO):
         for _ in range(self.n_epochs):
             figures = []
             for rows in self._minibatches():
-                loss, own_figures = self._loss(Samples(*(part.index_select(0, rows) for part in samples)))
+                loss, own_figures = self._loss(samples, rows)
                 figures.append(own_figures)
                 self.policy.optimizer.zero_grad()
                 loss.backward()
@@ -96,11 +96,11 @@ class LeanPPO(PPO):
         """Generalised advantage estimation."""
         rows, rewards = rollout.features.flatten(0, 1), rollout.rewards
         with self._autocast():
-            values = torch.cat([self._values(part) for part in rows.split(_ROWS_AT_ONCE)]).cpu().numpy()
-            if rollout.cut_short:
-                last = self._values(self._features(_stacked(list(rollout.cut_short.values()))))
-                rewards.flat[list(rollout.cut_short)] += self.gamma * last.cpu().numpy()
-        values, goes_on = values.reshape(-1, self.n_envs), (~rollout.ended).astype(np.float32)
+            last_features = self._features(_stacked(list(rollout.cut_short.values()))) if rollout.cut_short else None
+            every, last = self._rollout_values(rollout, last_features)
+        if last is not None:
+            rewards.flat[list(rollout.cut_short)] += self.gamma * last.cpu().numpy()
+        values, goes_on = every.cpu().numpy().reshape(-1, self.n_envs), (~rollout.ended).astype(np.float32)
         advantages = rewards + self.gamma * goes_on * values[1:] - values[:-1]
         for step in reversed(range(len(advantages) - 1)):
             advantages[step] += self.gamma * self.gae_lambda * goes_on[step] * advantages[step + 1]
@@ -108,18 +108,18 @@ class LeanPPO(PPO):
         return Samples(rows, *(each.flatten(0, 1) for each in (rollout.actions, rollout.log_densities, *rest)))
 
     def _minibatches(self) -> tuple[Tensor, ...]:
-        """For smoothness, each row comes with its robot's next."""
-        run = 2 if self.smoothness else 1
+        run = self._steps_together()
         places = (run * np.random.permutation(self.n_steps * self.n_envs // run)[:, None] + np.arange(run)).ravel()  # noqa: NPY002
         robots, steps = np.divmod(places, self.n_steps)
         return (
             torch.from_numpy(steps * self.n_envs + robots).to(self.device).split(max(self.batch_size // run, 1) * run)
         )
 
-    def _loss(self, batch: Samples) -> tuple[Tensor, Tensor]:
+    def _loss(self, samples: Samples, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Also gives the figures that `train` logs."""
+        batch = Samples(*(part.index_select(0, rows) for part in samples))
         with self._autocast(), self._dropping(learning=True):
-            means, values = self._means(batch.features), self._values(batch.features)
+            means, values = self._means_and_values(batch, rows)
         advantages, clip = batch.advantages, self.clip_range(self._current_progress_remaining)  # type: ignore[operator]
         if len(advantages) > 1:
             advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
@@ -136,6 +136,24 @@ class LeanPPO(PPO):
         with torch.no_grad():
             divergence, clipped = (ratios - 1 - log_ratios).mean(), ((ratios - 1).abs() > clip).float().mean()
             return loss, torch.stack([policy_loss, value_loss, divergence, clipped])
+
+    # A network with a memory replaces these four.
+
+    def _act(self, features: Tensor, ended: np.ndarray) -> Tensor:
+        """The mean actions. `ended` tells of this rollout's step before, if there was one."""
+        return self._means(features)
+
+    def _rollout_values(self, rollout: Rollout, last_features: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        """Of every step, and of the last observations of the episodes that were cut short."""
+        values = torch.cat([self._values(part) for part in rollout.features.flatten(0, 1).split(_ROWS_AT_ONCE)])
+        return values, None if last_features is None else self._values(last_features)
+
+    def _steps_together(self) -> int:
+        """How many of a robot's steps follow one another in a minibatch."""
+        return 2 if self.smoothness else 1
+
+    def _means_and_values(self, batch: Samples, rows: Tensor) -> tuple[Tensor, Tensor]:
+        return self._means(batch.features), self._values(batch.features)
 
     def _features(self, observation: Any) -> Any:
         return self.policy.extract_features(obs_as_tensor(observation, self.device))

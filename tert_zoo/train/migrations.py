@@ -7,10 +7,10 @@ FORMAT_VERSION = 2
 _ALL_FIXED = {"smoothness": 0.0, "overreach": 0.0, "optimizer": "adam", "mixed_precision": False}
 _TEACHER_FIXED = {"activation": "elu", "near_sighted": False}
 _SHAPING_FIXED = {"height": 0.27, "haste": 0.0, "reach": 0.0, "straying": 0.0}
-_STUDENT_FIXED = {"measured_only": False, "within_joint_limits": False}
+_STUDENT_FIXED = {"measured_only": False, "within_joint_limits": False, "action_tokens": True}
 _TERRAIN_FIXED = {"staggered_starts": False, "value_weight": 1.0, "gradient_clip": 1.0, "last_rate_share": 1.0}
 _ROLLDROP_FIXED: dict[str, Any] = {"staggered_starts": True, "value_weight": 0.5, "gradient_clip": 0.5}
-_ROLLDROP_FIXED |= dict.fromkeys(["first_kl", "last_kl", "last_std"])
+_ROLLDROP_FIXED |= dict.fromkeys(["first_kl", "last_kl", "last_std"]) | {"running_statistics": False}
 
 
 def migrated(saved: dict[str, Any], path: Path) -> dict[str, Any]:

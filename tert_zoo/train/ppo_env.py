@@ -45,11 +45,12 @@ class TrainingEnv(A1VecEnv):
             self._shaped.forget(done)
         if self.estimator is None:
             return observation, reward, done, infos
-        for index in np.flatnonzero(done).tolist():
-            info = infos[index]
-            info["terminal_observation"] = self.estimator.estimate(info["terminal_observation"][None])[0]
+        ended = [infos[index] for index in np.flatnonzero(done).tolist()]
+        estimated = self.estimator.estimate(np.vstack([observation, *(info["terminal_observation"] for info in ended)]))
+        for info, last in zip(ended, estimated[self.num_envs :], strict=True):
+            info["terminal_observation"] = last
         self._true.append(np.asarray(observation))
-        self._shown.append(self.estimator.estimate(self._true[-1]))
+        self._shown.append(estimated[: self.num_envs])
         return self._shown[-1], reward, done, infos
 
     def take_rollout(self) -> tuple[dict[str, float], np.ndarray | None]:

@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from sb3_contrib import RecurrentPPO
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
-from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.utils import update_learning_rate
 from torch import nn
 
@@ -19,11 +17,12 @@ from tert_zoo.devices import has_bfloat16
 from tert_zoo.files import json_bytes, write_atomically
 from tert_zoo.policies import Policy
 from tert_zoo.settings import to_values
-from tert_zoo.threads import single_torch_thread
 from tert_zoo.train.lean_ppo import LeanPPO
+from tert_zoo.train.lean_recurrent_ppo import LeanRecurrentPPO
 from tert_zoo.train.muon import PolicyMuon
 from tert_zoo.train.ppo_env import TrainingEnv
 from tert_zoo.train.recipes.ppo import EstimatorSettings, PpoRecipe
+from tert_zoo.train.running_statistics import RunningStatistics
 from tert_zoo.train.setup import Setup
 
 CURVES_FILE = "curves.json"
@@ -33,15 +32,15 @@ _MOST_LOGS = 500  # in TensorBoard, for each of which an iteration takes millise
 def train_ppo(setup: Setup[PpoRecipe]) -> Policy:
     torch.manual_seed(setup.seed)
     estimator, (actor, _) = setup.recipe.new_estimator(), setup.recipe.actor()
-    algorithm = _RecurrentTrainer if issubclass(actor, RecurrentActorCriticPolicy) else _PlainTrainer
+    algorithm = _RecurrentTrainer if issubclass(actor, RecurrentActorCriticPolicy) else Trainer
     with closing(TrainingEnv(setup.recipe, estimator and estimator.to(setup.device))) as env:
         trainer = algorithm(setup, env)
         with setup.opened():
             return trainer.complete_run()
 
 
-class Trainer(OnPolicyAlgorithm):
-    """Mixed into PPO, or into RecurrentPPO. It also fits the recipe's estimator, if it has one, to each rollout."""
+class Trainer(LeanPPO):
+    """It also fits the recipe's estimator, if it has one, to each rollout."""
 
     def __init__(self, setup: Setup[PpoRecipe], env: TrainingEnv) -> None:
         recipe, (actor, arguments) = setup.recipe, setup.recipe.actor()
@@ -109,12 +108,17 @@ class Trainer(OnPolicyAlgorithm):
 
     def collect_rollouts(self, *arguments: Any, **keywords: Any) -> bool:
         self._move_schedules(self.steps_done / self._recipe.steps)
+        self._setup.keep_snapshot(self.steps_done / self._recipe.steps, self._zoo_policy)
         if self._setup.checkpoint_is_due():
             self._save()
         go_on = super().collect_rollouts(*arguments, **keywords)
         figures, true_observations = self._robots.take_rollout()
         if true_observations is not None:
-            self._fit_estimator(torch.from_numpy(true_observations).to(self.device))
+            observations = torch.from_numpy(true_observations).to(self.device)
+            for module in self._networks.modules():
+                if isinstance(module, RunningStatistics):
+                    module.update(observations)
+            self._fit_estimator(observations)
         self._report(ranks.mean_figures(figures) | {"std": self.policy.log_std.exp().mean().item()})
         return go_on
 
@@ -137,7 +141,9 @@ class Trainer(OnPolicyAlgorithm):
         assert estimator is not None and isinstance(recipe, EstimatorSettings)
         update_learning_rate(optimizer, recipe.estimator_learning_rate * self._rate_share)
         for _ in range(recipe.estimator_epochs):
-            for rows in torch.randperm(len(observations)).split(ranks.own_share(recipe.estimator_batch)):
+            for rows in (
+                torch.randperm(len(observations)).to(self.device).split(ranks.own_share(recipe.estimator_batch))
+            ):
                 optimizer.zero_grad()
                 estimator.loss(observations[rows]).backward()
                 optimizer.step()
@@ -153,7 +159,7 @@ class Trainer(OnPolicyAlgorithm):
         self._setup.report(self.steps_done, figures | {"done": self.steps_done / self._recipe.steps})
 
     def _save(self) -> Policy:
-        run, options = self._setup.run, self._robots.task_options
+        run = self._setup.run
         levels = self._saved_levels or np.concatenate(ranks.gather(self._robots.task.curriculum.levels)).tolist()
         progress = {
             "steps": self.steps_done,
@@ -163,23 +169,19 @@ class Trainer(OnPolicyAlgorithm):
         }
         run.save_checkpoint(self._networks, progress=progress, **self._optimizers)
         ranks.on_leader(write_atomically)(run.folder / CURVES_FILE, json_bytes(self._curves, None))
-        policy = self._recipe.to_zoo(
+        run.save_policy(policy := self._zoo_policy())
+        return policy
+
+    def _zoo_policy(self) -> Policy:
+        return self._recipe.to_zoo(
             self.policy,
             self._robots.estimator,
             env_options=self._recipe.policy_options(),
-            command_range=options.command_ranges().tolist(),
+            command_range=self._robots.task_options.command_ranges().tolist(),
             recipe=to_values(self._recipe),
             seed=self._setup.seed,
             steps=self.steps_done,
         )
-        run.save_policy(policy)
-        return policy
 
 
-class _PlainTrainer(Trainer, LeanPPO): ...
-
-
-class _RecurrentTrainer(Trainer, RecurrentPPO):
-    def collect_rollouts(self, *arguments: Any, **keywords: Any) -> bool:
-        with single_torch_thread():
-            return super().collect_rollouts(*arguments, **keywords)
+class _RecurrentTrainer(Trainer, LeanRecurrentPPO): ...

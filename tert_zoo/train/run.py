@@ -15,7 +15,7 @@ from torch.optim import Optimizer
 from tert_zoo import ranks
 from tert_zoo.files import check_not_lfs_pointer, json_bytes, read_json_object, write_atomically
 from tert_zoo.policies import Policy
-from tert_zoo.policies.folder import CONFIG_FILE, read_config
+from tert_zoo.policies.folder import CONFIG_FILE, WEIGHTS_FILE, read_config
 from tert_zoo.settings import describe_changes, flatten
 from tert_zoo.train.migrations import FORMAT_VERSION, migrated
 
@@ -105,6 +105,17 @@ class Run:
     @ranks.on_leader
     def save_policy(self, policy: Policy) -> None:
         policy.save(self.policy_folder)
+
+    def snapshot_folder(self, share: float) -> Path:
+        return self.folder / "snapshots" / f"{share:g}"
+
+    @ranks.on_leader
+    def has_snapshot(self, share: float) -> bool:
+        return all((self.snapshot_folder(share) / name).exists() for name in (CONFIG_FILE, WEIGHTS_FILE))
+
+    @ranks.on_leader
+    def save_snapshot(self, share: float, policy: Policy) -> None:
+        policy.save(self.snapshot_folder(share))
 
     @ranks.on_leader
     def save_checkpoint(

@@ -1,12 +1,13 @@
 """What every trainer is given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from tert_gym.checks import check_integer
 from tert_zoo.devices import check_device
+from tert_zoo.policies import Policy
 from tert_zoo.settings import to_values
 from tert_zoo.train.run import Run
 
@@ -26,6 +27,7 @@ class Setup(Generic[Recipe]):
     resume: bool
     checkpoint_seconds: float
     report: Report
+    snapshots: Sequence[float] = ()  # shares of the run at which to keep the policy
 
     def __post_init__(self) -> None:
         check_integer("seed", self.seed, 0, 2**32 - 1)
@@ -37,6 +39,11 @@ class Setup(Generic[Recipe]):
 
     def checkpoint_is_due(self) -> bool:
         return self.run.checkpoint_is_due(self.checkpoint_seconds)
+
+    def keep_snapshot(self, run_share: float, policy: Callable[[], Policy]) -> None:
+        for share in self.snapshots:
+            if share <= run_share and not self.run.has_snapshot(share):
+                self.run.save_snapshot(share, policy())
 
     def _settings(self) -> dict[str, Any]:
         return {"recipe": to_values(self.recipe), "seed": self.seed}

@@ -1,5 +1,6 @@
 """Training any recipe in a run folder."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,10 +24,11 @@ def train(
     report: Report = lambda steps, figures: None,
     kind: str | None = None,
     teacher: Policy | None = None,
+    snapshots: Sequence[float] = (),
 ) -> Policy:
     """Train in a new run folder, or continue one, and return the policy. By default, `kind` is the first that fits."""
     kind = kind or next(name for name, recipes in RECIPES.items() if isinstance(recipe, type(recipes["quick"])))
-    setup: Setup[Any] = Setup(recipe, Run(folder, kind), seed, device, resume, checkpoint_seconds, report)
+    setup: Setup[Any] = Setup(recipe, Run(folder, kind), seed, device, resume, checkpoint_seconds, report, snapshots)
     if isinstance(recipe, PipelineRecipe):
         return _train_both(setup)
     return train_student(setup, teacher) if isinstance(recipe, StudentRecipe) else train_ppo(setup)

@@ -56,7 +56,10 @@ def train_student(setup: Setup[StudentRecipe], teacher: Policy | None) -> Policy
 
 def _observed(recipe: StudentRecipe, options: Options) -> Observe:
     layout = options.layouts()["proprio"]
-    return {"proprio": np.flatnonzero(layout.measured).tolist()} if recipe.measured_only else "proprio"
+    seen = layout.measured | (not recipe.measured_only)
+    if not recipe.action_tokens and "last_action" in layout:
+        seen[layout.slices["last_action"]] = False
+    return "proprio" if seen.all() else {"proprio": np.flatnonzero(seen).tolist()}
 
 
 @ranks.on_leader
@@ -98,14 +101,15 @@ class _Recorder:
 
     def record(self, imitation: GPTImitation) -> None:
         position, figures = imitation.position, imitation.figures()
+        done = position.updates / max(self._all_updates, 1)
         if position.updates > self._seen_updates:  # and so not in the middle of a collection
             self._seen_updates = position.updates
             if self._log is not None and position.stage_updates % _UPDATES_PER_LOG == 1:
                 for name, value in (figures | {"steps": position.steps}).items():
                     self._log.add_scalar(f"{position.stage}/{name}", value, position.updates)
+            self._setup.keep_snapshot(done, lambda: imitation.policy)
             if self._setup.checkpoint_is_due():
                 self._save(imitation)
-        done = position.updates / max(self._all_updates, 1)
         self._setup.report(position.steps, figures | {"updates": position.updates, "done": done})
 
     def finish(self, imitation: GPTImitation) -> Policy:

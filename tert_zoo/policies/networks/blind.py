@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from tert_gym.checks import check_integer
 from tert_zoo.policies.networks.base import Inputs, Memory, Network
@@ -66,6 +67,21 @@ class GruNetwork(Network):
         """(steps, n, inputs) within one episode and (sides, n, memory), to (steps, n, outputs) and the last states."""
         remembered, last = self.gru(self._both_sides(observations), states.flatten(0, 1)[None])
         return self._symmetry.merge(self.layers(remembered).chunk(self.sides, dim=1)), last.view_as(states)
+
+    def unroll(self, observations: Tensor, state: Tensor, kept: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """As `forward`, but it gives every step's state, and forgets it where the (steps, n, 1) `kept` is zero."""
+        gru, states = self.gru, []
+        inputs = functional.linear(self._both_sides(observations), gru.weight_ih_l0, gru.bias_ih_l0)  # type: ignore[arg-type]
+        state = state.to(inputs.dtype)
+        for step, seen in enumerate(inputs.unflatten(1, (self.sides, -1))):
+            if step and kept is not None:
+                state = state * kept[step - 1].to(state.dtype)
+            recalled = functional.linear(state, gru.weight_hh_l0, gru.bias_hh_l0)  # type: ignore[arg-type]
+            (seen_gates, seen_new), (gates, new) = (part.split(2 * gru.hidden_size, -1) for part in (seen, recalled))
+            reset, update = (seen_gates + gates).sigmoid().chunk(2, -1)
+            states.append(state := torch.lerp(torch.addcmul(seen_new, reset, new).tanh(), state, update))
+        every = torch.stack(states)
+        return self._symmetry.merge(self.layers(every).unbind(1)), every
 
     def new_memory(self, count: int) -> Memory:
         return {f"hidden_{side}": self.centre.new_zeros(count, self.gru.hidden_size) for side in range(self.sides)}

@@ -31,6 +31,7 @@ class ImitationSettings:
     heads: int = 4
     context: int = 20
     dropout: float = 0.05
+    action_tokens: bool = True  # whether a GPT's tell it anything
 
     pretrain_steps: int = 50_000
     pretrain_updates: int = 500
@@ -53,6 +54,7 @@ class ImitationSettings:
         check_choice("network", self.network, _SIZES)
         check_choice("target", self.target, ("action", "latent"))
         (check_gpt_sizes if self.network == "gpt" else check_tcn_sizes)(**self.sizes())
+        check_choice(f"action_tokens of a {self.network}:", self.action_tokens, {True, self.network != "gpt"})
         check_choice("optimizer", self.optimizer, ("muon", "adamw"))
         check_choice("mixed_precision", self.mixed_precision, (False, True))
         for stage in ("pretrain", "correct"):

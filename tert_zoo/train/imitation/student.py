@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from tert_zoo.policies import Policy, PolicyConfig
+from tert_zoo.policies.networks.gpt import GPT
 from tert_zoo.policies.networks.latent import LatentNetwork
 from tert_zoo.policies.networks.sequence import SequenceNetwork
 from tert_zoo.policies.networks.teacher import TeacherNetwork
@@ -31,6 +32,9 @@ def new_student(settings: ImitationSettings, teacher: Any, seed: int, descriptio
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         policy = Policy(PolicyConfig(architecture, recipe=asdict(settings), seed=seed, stochastic=False, **description))
+    for module in () if settings.action_tokens else policy.modules():
+        if isinstance(module, GPT):
+            module.embed_action.weight.requires_grad_(False).zero_()
     if isinstance(network := policy.network, SequenceNetwork):
         return Student(policy, network, None)
     assert isinstance(network, LatentNetwork)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.policies import ActorCriticPolicy
@@ -20,6 +21,7 @@ from tert_zoo.policies.networks.estimator import StateEstimator, check_standing_
 from tert_zoo.train.recipes.ppo import EstimatorSettings, PpoRecipe
 from tert_zoo.train.rolldrop_policy import RollDropPolicy, check_probability
 from tert_zoo.train.rolldrop_shaping import RollDropShaping
+from tert_zoo.train.running_statistics import RunningStatistics
 from tert_zoo.train.shaped_reward import ShapedReward
 
 
@@ -38,6 +40,7 @@ class RollDropRecipe(EstimatorSettings, PpoRecipe):
     train_drop: float = 0.0
     hidden: tuple[int, ...] = (512, 256, 256)
     standing_flag: bool = False  # an extra input that marks a zero command
+    running_statistics: bool = False  # whether they normalise the inputs, in place of fixed scales
     min_std: float = 0.2
 
     rollout_steps: int = 200
@@ -62,6 +65,7 @@ class RollDropRecipe(EstimatorSettings, PpoRecipe):
             check_probability(name, getattr(self, name))
         check_number("estimator_learning_rate", self.estimator_learning_rate, 1e-8, 10)
         check_number("min_std", self.min_std, 0, self.first_std)
+        check_choice("running_statistics", self.running_statistics, (False, True))
         check_standing_flag(self.standing_flag, self._layout())
         for name in ("privileged", "measured_only"):
             check_choice(f"env.{name} for Roll-Drop:", getattr(self.options(), name), [False])
@@ -76,13 +80,20 @@ class RollDropRecipe(EstimatorSettings, PpoRecipe):
         return None if self.shaping is None else self.shaping.reward(self.options().reward_terms(), count)
 
     def new_estimator(self) -> StateEstimator:
-        return StateEstimator(self._layout(), self.estimator)
+        estimator = StateEstimator(layout := self._layout(), self.estimator)
+        if self.running_statistics:
+            statistics = RunningStatistics(np.flatnonzero(layout.measured).tolist())
+            estimator.layers = nn.Sequential(statistics, estimator.layers)
+        return estimator
 
     def actor(self) -> tuple[type[ActorCriticPolicy], dict[str, Any]]:
         arguments = {name: getattr(self, name) for name in ("roll_drop", "train_drop", "min_std")}
-        if self.standing_flag:
-            arguments["features_extractor_class"] = _WithStandingFlag
-            arguments["features_extractor_kwargs"] = {"layout": self._layout()}
+        arguments["features_extractor_class"] = _Inputs
+        arguments["features_extractor_kwargs"] = {
+            "layout": self._layout(),
+            "standing_flag": self.standing_flag,
+            "running_statistics": self.running_statistics,
+        }
         adam = {"eps": 1e-5, "fused": True}
         return RollDropPolicy, arguments | {
             "net_arch": list(self.hidden),
@@ -95,20 +106,28 @@ class RollDropRecipe(EstimatorSettings, PpoRecipe):
         sizes = {"estimator": list(self.estimator), "hidden": list(self.hidden), "standing_flag": self.standing_flag}
         config = PolicyConfig({"kind": "rolldrop", **sizes}, {"proprio": self._layout().size}, **description)
         layers = nn.Sequential(*actor.mlp_extractor.policy_net, actor.action_net)
-        weights = layers.state_dict(prefix="network.layers.") | estimator.state_dict(prefix="network.estimator.")
+        statistics, estimating = estimator.layers if self.running_statistics else (None, estimator.layers)
+        weights = layers.state_dict(prefix="network.layers.")
+        weights |= estimating.state_dict(prefix="network.estimator.layers.")
+        if isinstance(statistics, RunningStatistics):
+            weights = statistics.folded_into(weights, "network.estimator.layers.0")
+            weights = actor.features_extractor.statistics.folded_into(weights, "network.layers.0")
         return Policy.with_weights(config, weights | {"log_std": actor.log_std})
 
     def _layout(self) -> Layout:
         return self.options().layouts()["proprio"]
 
 
-class _WithStandingFlag(BaseFeaturesExtractor):
-    def __init__(self, observation_space: spaces.Box, layout: Layout) -> None:
-        super().__init__(observation_space, layout.size + 1)
-        self._layout = layout
+class _Inputs(BaseFeaturesExtractor):
+    def __init__(self, space: spaces.Box, layout: Layout, standing_flag: bool, running_statistics: bool) -> None:
+        super().__init__(space, layout.size + standing_flag)
+        self._layout, self._standing_flag = layout, standing_flag
+        self.statistics = RunningStatistics(range(layout.size)) if running_statistics else nn.Identity()
 
     def forward(self, observation: torch.Tensor) -> torch.Tensor:
-        return with_standing_flag(observation, self._layout)
+        if not self._standing_flag:
+            return self.statistics(observation)
+        return torch.cat([self.statistics(observation), with_standing_flag(observation, self._layout)[:, -1:]], dim=1)
 
 
 # Each variant, as changes to a recipe.

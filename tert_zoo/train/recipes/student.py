@@ -30,6 +30,7 @@ class StudentRecipe(ImitationSettings):
             check_choice(name, getattr(self, name), (False, True))
         if self.target == "latent":
             check_choice("measured_only for a student that runs its teacher's actor:", self.measured_only, [False])
+            check_choice("action_tokens for a student that runs its teacher's actor:", self.action_tokens, [True])
         (options := Options.parse(self.env)).check_robots(self.robots)
         check_choice("env.measured_only, which would blind the teacher:", options.measured_only, [False])
 

@@ -103,9 +103,6 @@ class BlindRecipe(TerrainRecipe):
         super().__post_init__()
         check_integer("memory", self.memory, 0, 8192)
         check_integer("frames, which is 1 with a GRU,", self.frames, 1, 1 if self.memory else MAX_FRAMES)
-        if self.memory:  # sb3-contrib's update has none of these
-            for name in ("smoothness", "overreach", "mixed_precision"):
-                check_choice(f"{name} with a GRU:", getattr(self, name), [type(getattr(self, name))(0)])
 
     def as_seen(self, env: VecEnv) -> VecEnv:
         return with_frames(VecExtractDictObs(env, "proprio"), self.frames)
@@ -294,7 +291,7 @@ BLIND_RECIPES = {
         "paper": _like("paper", frames=20),
     },
     "gru": {
-        "quick": _like("quick", memory=96, hidden=(96,), smoothness=0.0, mixed_precision=False),
+        "quick": _like("quick", memory=96, hidden=(96,)),
         "zoo": _like("study", memory=128, hidden=(128,)),
         "paper": _like("paper", memory=256),
     },
