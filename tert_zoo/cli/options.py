@@ -19,6 +19,7 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON in place of the table
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="Change one of the settings. Repeatable.")
 ]
+Device = Annotated[str, Option(help="Where the networks learn: cpu, cuda, ...")]
 Show = Annotated[bool, Option("--show", help="Print the settings, and train nothing.")]
 
 

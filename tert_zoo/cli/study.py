@@ -14,6 +14,7 @@ from tert_zoo import zoo
 from tert_zoo.cli.options import (
     POLICY_HELP,
     Backend,
+    Device,
     EnvOptions,
     PolicyName,
     Settings,
@@ -33,6 +34,7 @@ app = typer.Typer(
 Runs = Annotated[Path, path_option("The folder of the training runs.")]
 Results = Annotated[Path | None, path_option("The folder of the results and plots. Default: OUT/results.")]
 Workers = Annotated[int | None, Option(help="Policies to train at once. Default: one per core.")]
+Only = Annotated[list[str] | None, Option(help="Train just this group. Repeatable.")]
 Picture = Annotated[Path | None, path_option("The .png file to write or replace. Default: a new COMMAND.png here.")]
 
 
@@ -41,7 +43,8 @@ def tert_command(
     out: Runs = Path("runs/tert-study"),
     results: Results = None,
     workers: Workers = None,
-    only: Annotated[list[str] | None, Option(help="Train just this group, such as rma. Repeatable.")] = None,
+    only: Only = None,
+    device: Device = "cpu",
     reference: Annotated[str | None, Option(help="The reference policy, for its row of the table.")] = None,
     settings: Settings = None,
     show: Show = False,
@@ -52,7 +55,7 @@ def tert_command(
 
     study, folder = _choose(tert.TertStudy(), settings, show), results or out / "results"
     _run(
-        lambda progress: tert.run_study(study, out, folder, workers, progress, only or (), reference),
+        lambda progress: tert.run_study(study, out, folder, workers, progress, only or (), reference, device),
         tert_report,
         folder,
     )
@@ -63,6 +66,8 @@ def rolldrop_command(
     out: Runs = Path("runs/rolldrop-study"),
     results: Results = None,
     workers: Workers = None,
+    only: Only = None,
+    device: Device = "cpu",
     settings: Settings = None,
     show: Show = False,
 ) -> None:
@@ -71,7 +76,11 @@ def rolldrop_command(
         from tert_zoo.study import rolldrop, rolldrop_report
 
     study, folder = _choose(rolldrop.RollDropStudy(), settings, show), results or out / "results"
-    _run(lambda progress: rolldrop.run_study(study, out, folder, workers, progress), rolldrop_report, folder)
+    _run(
+        lambda progress: rolldrop.run_study(study, out, folder, workers, progress, only or (), device),
+        rolldrop_report,
+        folder,
+    )
 
 
 @app.command("attention")

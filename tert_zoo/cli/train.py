@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from tert_zoo.cli.options import POLICY_HELP, EnvOptions, Settings, Show, path_option
+from tert_zoo.cli.options import POLICY_HELP, Device, EnvOptions, Settings, Show, path_option
 from tert_zoo.cli.output import progress_bar
 from tert_zoo.files import json_bytes
 from tert_zoo.settings import parse_assignments, to_values
@@ -34,7 +34,7 @@ def train_command(
     teacher: Annotated[str | None, Option(help=f"For tert and rma. {POLICY_HELP}")] = None,
     variant: Annotated[str | None, Option(help="For rolldrop: roll-drop, none, erfi, train-drop or both.")] = None,
     seed: Annotated[int | None, Option(help="Default: 0.")] = None,
-    device: Annotated[str, Option(help="Where the networks run: cpu, cuda, ...")] = "cpu",
+    device: Device = "cpu",
     env: EnvOptions = None,
     settings: Settings = None,
     resume: Annotated[bool, Option("--resume", help="Continue the run in --out, with its own settings.")] = False,

@@ -22,6 +22,7 @@ ATTENTION_STEPS = 200
 _LEVELS, _EPISODES_PER_LEVEL, _SAMPLES_PER_EPISODE = range(3, 8), 2, 30
 # Metres from the tile's centre. Nearer in, some terrains are a level platform.
 _FEATURES_BEGIN, _STAIRS_BEGIN = 2.4, 1.6
+_STRIDE_STEPS = range(10, 51)
 _STAIR_LEVEL, _NEIGHBOURS, _FOLDS = 5, 10, 5
 
 
@@ -96,6 +97,16 @@ def stair_attention(policy: Policy, **env_options: Any) -> np.ndarray:
     values = torch.from_numpy(np.array(windows))
     with torch.inference_mode():
         return network.attention(values[..., :inputs], values[..., inputs:]).mean(dim=(1, 2)).numpy()
+
+
+def describe_attention(weights: np.ndarray) -> dict[str, float]:
+    """Of `stair_attention`'s: the older half's weight over the newer's, and how well the pattern repeats."""
+    if len(weights) <= _STRIDE_STEPS.stop or weights.shape[1] < 2:
+        return {}
+    half, changes = weights.shape[1] // 2, weights - weights.mean(axis=0)
+    repeats = [np.corrcoef(changes[lag:].ravel(), changes[:-lag].ravel())[0, 1] for lag in _STRIDE_STEPS]
+    older = weights[:, :half].sum() / weights[:, -half:].sum()
+    return {"older_attention": round(float(older), 4), "attention_cycle": round(float(max(repeats)), 4)}
 
 
 def _simulate(policy: Policy, plan: list[Episode], env_options: dict[str, Any]) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import joblib
 
-from tert_gym.checks import check_integer
+from tert_gym.checks import check_choice, check_integer
 from tert_zoo.files import json_bytes, read_json_object, write_atomically
 from tert_zoo.settings import describe_changes, to_values
 from tert_zoo.train.migrations import with_later_settings
@@ -51,6 +51,14 @@ def run_jobs(
         for name in parallel(joblib.delayed(_record)(job, run, results) for job in stage):
             left -= 1
             progress(1 - left / total, f"finished {name}")
+
+
+def choose_groups(jobs: Sequence[Job], only: Sequence[str]) -> set[str]:
+    """Those that `only` names, or else all."""
+    groups = list(dict.fromkeys(job.group for job in jobs))
+    for group in only:
+        check_choice("group", group, groups)
+    return set(only or groups)
 
 
 def read_groups(jobs: Sequence[Job], results: Path) -> Groups:

@@ -1,8 +1,9 @@
 """What the studies' tables and plots share."""
 
 import io
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,15 +13,8 @@ from PIL import Image, UnidentifiedImageError
 from tert_zoo.files import write_atomically
 
 Table = list[list[str]]  # the first row holds the headers
-COLOURS = ("#0072b2", "#000000", "#009e73", "#e69f00", "#cc79a7")  # told apart by colour-blind readers too
+COLOURS = ("#0072b2", "#000000", "#009e73", "#e69f00", "#cc79a7", "#d55e00")  # told apart by colour-blind readers too
 _STUDY_MARK = "tert study"
-
-
-def new_axes(title: str, x_label: str, y_label: str) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(7, 4), layout="constrained")
-    axes = figure.add_subplot(title=title, xlabel=x_label, ylabel=y_label)
-    axes.grid(alpha=0.25)
-    return figure, axes
 
 
 def save_plot(figure: Figure, path: Path, author: str | None = None) -> None:
@@ -50,8 +44,19 @@ def _author(path: Path) -> str | None:
         return None
 
 
-def describe_seeds(results: Sequence[object]) -> str:
-    return "one seed" if len(results) == 1 else f"mean and range of {len(results)} seeds"
+def band(axes: Axes, x: np.ndarray, by_seed: np.ndarray, label: str, colour: str) -> None:
+    """The mean of (seeds, points), within their range."""
+    axes.plot(x, by_seed.mean(axis=0), color=colour, label=label)
+    axes.fill_between(x, by_seed.min(axis=0), by_seed.max(axis=0), color=colour, alpha=0.13, linewidth=0)
+
+
+def new_panels(title: str, columns: int, rows: int = 1, **sharing: Any) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=(1 + 3.6 * columns, 0.4 + 3.2 * rows), layout="constrained")
+    figure.suptitle(title)
+    panels = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
+    for axes in panels:
+        axes.grid(alpha=0.25)
+    return figure, panels
 
 
 def spread(by_seed: np.ndarray, spec: str) -> str:

@@ -7,17 +7,18 @@ from matplotlib.figure import Figure
 
 from tert_gym.terrain import ROUGH_TERRAINS
 from tert_zoo import zoo
+from tert_zoo.study.claims import claims_table
 from tert_zoo.study.inspection_plots import attention_plot, tsne_plot
 from tert_zoo.study.jobs import Groups, Result
-from tert_zoo.study.report import COLOURS, Table, spread
+from tert_zoo.study.report import COLOURS, Table, band, new_panels, spread
 from tert_zoo.study.tert import ABLATIONS, COMPARED, expand
+from tert_zoo.study.tert_claims import CLAIMS, SUSPICIONS
 from tert_zoo.study.tert_paper import TABLE_I
 
-PLOTS = ("ablations", "length", "tsne", "attention")
+PLOTS = ("curves", "ablations", "length", "tsne", "attention")
 _METHODS = {
     "teacher": "Teacher",
-    "window": "TERT, window",
-    "tert": "TERT, stream",
+    "tert": "TERT",
     "rma": "RMA",
     "ppo": "PPO",
     "stacked-ppo": "Stacked PPO",
@@ -27,11 +28,19 @@ _METHODS = {
 }
 _SHIPPED = ("teacher-a1", "tert-a1")  # from other recipes
 _LABELS = _METHODS | {
+    "window": "Window model",
     "no-correction": "No correction",
     "no-pretraining": "No pretraining",
     "tcn": "TCN",
     "latent": "Latent",
 }
+_ARMS = {
+    "length": "Pretrained",
+    "hidden": "Actions hidden",
+    "corrected": "With correction",
+    "sequences": "As many sequences",
+}
+_UNSEEN = {"soft": "Soft ground", "flaws": "A robot's flaws", "pybullet": "PyBullet"}
 # A score's heading, the factor that it is shown at, and its format.
 _SCORES = {
     "crossed": ("Crossed, %", 100, ".1f"),
@@ -44,23 +53,26 @@ _TERRAINS = (*ROUGH_TERRAINS, "all")
 
 
 def tables(groups: Groups) -> list[Table]:
-    """A cell gives the mean over seeds, with the lowest and the highest; the paper's figure is in square brackets."""
-    lengths = {str(length): groups[f"length-{length}"] for length in _lengths(groups)}
+    """A cell gives the mean over seeds, and some the lowest and the highest; the paper's is in square brackets."""
+    rows = {name: groups[name] for name in _METHODS if name in groups}
+    rows |= {name: [{"scores": zoo.load(name).config.scores}] for name in _SHIPPED}
     every = [
-        *(_table_one(groups, score) for score in _SCORES),
-        _summary("Ablation, stream", _labelled(groups, ("tert", *ABLATIONS)), "short_scores"),
-        _summary("Sequence length, steps", lengths, "short_scores"),
-        _transfer_table(groups),
-        _separation_table(groups),
+        claims_table("The paper's claim", CLAIMS, groups),
+        claims_table("Our suspicion", SUSPICIONS, groups),
+        _table_one(rows),
+        _by_terrain(rows, "episode_return"),
+        _by_terrain(rows, "crossed"),
+        _table_two(groups),
+        _summary("Ablation", _labelled(groups, ("tert", "window", *ABLATIONS))),
     ]
     return [table for table in every if len(table) > 1]
 
 
 def plots(groups: Groups) -> dict[str, Figure]:
-    figures = {}
-    if ablations := _labelled(groups, ("tert", *ABLATIONS)):
-        figures["ablations"] = _ablation_plot(ablations)
-    if _lengths(groups):
+    figures = {"curves": _curve_plot(groups)}
+    if any(name in groups for name in ABLATIONS):
+        figures["ablations"] = _ablation_plot(_labelled(groups, ("tert", "window", *ABLATIONS)))
+    if any(_lengths(groups, arm) for arm in _ARMS):
         figures["length"] = _length_plot(groups)
     firsts = {name: results[0] for name, results in _labelled(groups, COMPARED).items() if results[0].get("tsne")}
     if firsts:
@@ -75,8 +87,8 @@ def _labelled(groups: Groups, names: Sequence[str]) -> Groups:
     return {_LABELS[name]: groups[name] for name in names if name in groups}
 
 
-def _lengths(groups: Groups) -> list[int]:
-    return sorted(int(name.removeprefix("length-")) for name in groups if name.startswith("length-"))
+def _lengths(groups: Groups, arm: str) -> list[int]:
+    return sorted(int(name.removeprefix(f"{arm}-")) for name in groups if name.startswith(f"{arm}-"))
 
 
 def _values(results: Sequence[Result], test: str, score: str, terrain: str = "all") -> np.ndarray:
@@ -88,43 +100,62 @@ def _cell(results: Sequence[Result], test: str, score: str, terrain: str = "all"
     return spread(_values(results, test, score, terrain), _SCORES[score][2])
 
 
-def _table_one(groups: Groups, score: str) -> Table:
-    rows = {name: groups[name] for name in _METHODS if name in groups}
-    rows |= {name: [{"scores": zoo.load(name).config.scores}] for name in _SHIPPED}
-    table = [[_SCORES[score][0], *_TERRAINS]]
+def _papers(name: str, score: str, terrain: str) -> str:
+    theirs = TABLE_I.get(score, {}).get(name)
+    return f" [{theirs[_TERRAINS.index(terrain)]:{_SCORES[score][2]}}]" if theirs else ""
+
+
+def _table_one(rows: Groups) -> Table:
+    table = [["Method", "Seeds", *(heading for heading, _, _ in _SCORES.values())]]
     for name, results in rows.items():
-        test = "scores" if "scores" in results[0] else "short_scores"
-        cells = [_cell(results, test, score, terrain) for terrain in _TERRAINS]
-        if paper := TABLE_I.get(score, {}).get(name):
-            cells = [f"{cell} [{theirs:{_SCORES[score][2]}}]" for cell, theirs in zip(cells, paper, strict=True)]
-        table.append([_METHODS.get(name, f"Shipped {name}"), *cells])
+        cells = [_cell(results, "scores", score) + _papers(name, score, "all") for score in _SCORES]
+        table.append([_METHODS.get(name, f"Shipped {name}"), str(len(results)), *cells])
     return table
 
 
-def _summary(heading: str, rows: Groups, test: str) -> Table:
-    header = [heading, *(name for name, _, _ in _SCORES.values())]
-    return [header, *([name, *(_cell(results, test, score) for score in _SCORES)] for name, results in rows.items())]
-
-
-def _transfer_table(groups: Groups) -> Table:
-    table = [["On PyBullet: crossed, %", *_TERRAINS, "Speed, m/s", "Return"]]
-    for name, results in _labelled(groups, COMPARED).items():
-        crossed = [_cell(results, "transfer", "crossed", terrain) for terrain in _TERRAINS]
-        table.append([name, *crossed, *(_cell(results, "transfer", score) for score in ("speed", "episode_return"))])
+def _by_terrain(rows: Groups, score: str) -> Table:
+    heading, _, spec = _SCORES[score]
+    table = [[heading, *ROUGH_TERRAINS]]
+    for name in (name for name in rows if name in TABLE_I["episode_return"]):
+        means = {terrain: _values(rows[name], "scores", score, terrain).mean() for terrain in ROUGH_TERRAINS}
+        table.append([_METHODS[name], *(f"{mean:{spec}}{_papers(name, score, key)}" for key, mean in means.items())])
     return table
 
 
-def _separation_table(groups: Groups) -> Table:
-    table = [["Last hidden layer", "Terrain named, %"]]
-    for name, results in _labelled(groups, COMPARED).items():
-        table.append([name, spread(100 * np.array([result["separation"] for result in results], dtype=float), ".0f")])
+def _table_two(groups: Groups) -> Table:
+    table = [["Untrained for", "Method", "Crossed, %", "Crossed stairs down, %", "Return"]]
+    for test, words in _UNSEEN.items():
+        for name, results in _labelled(groups, COMPARED).items():
+            down = "" if test == "soft" else _cell(results, test, "crossed", "stair-down")
+            table.append([words, name, _cell(results, test, "crossed"), down, _cell(results, test, "episode_return")])
     return table
+
+
+def _summary(heading: str, rows: Groups) -> Table:
+    body = ([name, *(_cell(results, "short_scores", score) for score in _SCORES)] for name, results in rows.items())
+    return [[heading, *(name for name, _, _ in _SCORES.values())], *body]
+
+
+def _curve_plot(groups: Groups) -> Figure:
+    figure, panels = new_panels("Validation during training: the mean and the range of the seeds", 2, 2, sharex="col")
+    families = ("teacher", "ppo", "stacked-ppo", "gru"), (*COMPARED, *ABLATIONS)
+    for column, names in enumerate(families):
+        for (name, results), colour in zip(_labelled(groups, names).items(), COLOURS, strict=False):
+            for axes, score in zip(panels[column::2], ("episode_return", "crossed"), strict=True):
+                if curves := [result["curve"] for result in results if "curve" in result]:
+                    shares, values = (
+                        np.array([[p[key] for p in curve] for curve in curves]) for key in ("share", score)
+                    )
+                    band(axes, 100 * shares[0], _SCORES[score][1] * values, name, colour)
+                    axes.set_ylabel(_SCORES[score][0])
+                    panels[column].legend(fontsize="small")
+        panels[2 + column].set_xlabel("Share of the run, %")
+    return figure
 
 
 def _ablation_plot(rows: Groups) -> Figure:
-    figure = Figure(figsize=(8, 3.4), layout="constrained")
-    figure.suptitle("Ablations of the stream model: the mean, and a tick for each seed")
-    for axes, score in zip(figure.subplots(1, 2, sharey=True), ("episode_return", "crossed"), strict=True):
+    figure, panels = new_panels("Ablations: the mean, and a tick for each seed", 2, sharey=True)
+    for axes, score in zip(panels, ("episode_return", "crossed"), strict=True):
         for place, results in enumerate(rows.values()):
             values = _values(results, "short_scores", score)
             axes.barh(place, values.mean(), color=COLOURS[0], alpha=0.6)
@@ -136,13 +167,15 @@ def _ablation_plot(rows: Groups) -> Figure:
 
 
 def _length_plot(groups: Groups) -> Figure:
-    lengths = _lengths(groups)
-    figure = Figure(figsize=(8, 3.4), layout="constrained")
-    figure.suptitle("The window model after pretraining only: the mean, and a tick for each seed")
-    for axes, score in zip(figure.subplots(1, 2), ("episode_return", "crossed"), strict=True):
-        by_length = [_values(groups[f"length-{length}"], "short_scores", score) for length in lengths]
-        axes.plot(lengths, [values.mean() for values in by_length], "o-", color=COLOURS[0])
-        for length, values in zip(lengths, by_length, strict=True):
-            axes.plot([length] * len(values), values, "_-", color="black")
-        axes.set(xlabel="Sequence length, steps", ylabel=_SCORES[score][0], xticks=lengths)
+    figure, panels = new_panels("Window models: the mean, and a tick for each seed", 2)
+    for axes, score in zip(panels, ("episode_return", "crossed"), strict=True):
+        for (arm, label), colour in zip(_ARMS.items(), COLOURS, strict=False):
+            by_length = {n: _values(groups[f"{arm}-{n}"], "short_scores", score) for n in _lengths(groups, arm)}
+            axes.plot(
+                list(by_length), [values.mean() for values in by_length.values()], "o-", color=colour, label=label
+            )
+            for length, values in by_length.items():
+                axes.plot([length] * len(values), values, "_-", color=colour, alpha=0.6)
+        axes.set(xlabel="Sequence length, steps", ylabel=_SCORES[score][0])
+    panels[0].legend(fontsize="small")
     return figure

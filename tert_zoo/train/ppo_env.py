@@ -46,10 +46,12 @@ class TrainingEnv(A1VecEnv):
         if self.estimator is None:
             return observation, reward, done, infos
         ended = [infos[index] for index in np.flatnonzero(done).tolist()]
-        estimated = self.estimator.estimate(np.vstack([observation, *(info["terminal_observation"] for info in ended)]))
+        self._true.append(np.asarray(observation))
+        estimated = self.estimator.estimate(
+            np.vstack([self._true[-1], *(info["terminal_observation"] for info in ended)])
+        )
         for info, last in zip(ended, estimated[self.num_envs :], strict=True):
             info["terminal_observation"] = last
-        self._true.append(np.asarray(observation))
         self._shown.append(estimated[: self.num_envs])
         return self._shown[-1], reward, done, infos
 

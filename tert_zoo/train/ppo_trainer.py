@@ -22,6 +22,7 @@ from tert_zoo.train.lean_recurrent_ppo import LeanRecurrentPPO
 from tert_zoo.train.muon import PolicyMuon
 from tert_zoo.train.ppo_env import TrainingEnv
 from tert_zoo.train.recipes.ppo import EstimatorSettings, PpoRecipe
+from tert_zoo.train.rolldrop_policy import RollDropPolicy
 from tert_zoo.train.running_statistics import RunningStatistics
 from tert_zoo.train.setup import Setup
 
@@ -64,6 +65,8 @@ class Trainer(LeanPPO):
         self.reach = torch.from_numpy(robot.SOFT_ACTION_RANGE).to(self.device, torch.float32).unbind()
         if recipe.optimizer == "muon":
             self.policy.optimizer = PolicyMuon(self.policy, len(self.policy.log_std), self.dtype)
+            if isinstance(self.policy, RollDropPolicy):
+                self.policy.hold_min_std()
         self._setup, self._recipe, self._robots = setup, recipe, env
         self._steered_rate, self._rate_share = recipe.learning_rate, 1.0
         self._curves: dict[str, list[float | None]] = {}

@@ -56,7 +56,11 @@ class RollDropPolicy(ActorCriticPolicy):
             )
         # Sharing the activation's place keeps the weights' names those of `MlpPolicy`.
         actor[_SECOND_ACTIVATION] = nn.Sequential(actor[_SECOND_ACTIVATION], _Dropout(0.0))
-        if min_std:
+        self.hold_min_std()
+
+    def hold_min_std(self) -> None:
+        """After each step of `optimizer`. Call it again if you replace that."""
+        if self.min_std:
             self._raise_std()
             self.optimizer.register_step_post_hook(self._raise_std)
 

@@ -139,37 +139,45 @@ VARIANTS: dict[str, dict[str, float]] = {
     "both": {"roll_drop": 1e-4, "train_drop": 1e-3, "env.erfi": 0.0},
 }
 
-# The budget of every variant in the comparison with the paper.
-_STUDY = RollDropRecipe(
-    steps=1_536_000,
-    env={"penalty_curriculum": [0.001, 0.925], "command_steps": 100},
+_QUICK = RollDropRecipe(
+    steps=3_072_000,
+    robots=256,
+    env={"penalty_curriculum": [0.001, 0.925], "command_steps": 100, "backend": "numba"},
     shaping=RollDropShaping(),
     hidden=(128, 128),
     standing_flag=True,
     first_std=1.3,
     estimator_epochs=1,
-    estimator_batch=256,
+    estimator_batch=1024,
     estimator_learning_rate=2e-3,
-    rollout_steps=24,
-    epochs=4,
-    gamma=0.96,
-    gae_lambda=0.87,
-    learning_rate=7e-4,
-    last_rate_share=0.2,
-)
-
-_QUICK = replace(
-    _STUDY,
-    steps=3_072_000,
-    robots=256,
-    env=_STUDY.env | {"backend": "numba"},
     rollout_steps=16,
     epochs=1,
+    gamma=0.96,
+    gae_lambda=0.87,
     optimizer="muon",
     mixed_precision=True,
     learning_rate=5e-3,
     last_rate_share=0.1,
-    estimator_batch=1024,
+)
+
+# The paper's network and reward. That teaches walking only if the penalties start near zero, and the deviation high.
+_STUDY = replace(
+    _QUICK,
+    steps=10_485_760,
+    robots=2048,
+    env=_QUICK.env | {"penalty_curriculum": [0.001, 0.75]},
+    shaping=None,
+    hidden=RollDropRecipe.hidden,
+    standing_flag=False,
+    running_statistics=True,
+    first_std=1.5,
+    estimator_batch=4096,
+    rollout_steps=8,
+    epochs=3,
+    gamma=0.97,
+    gae_lambda=0.9,
+    learning_rate=2e-3,
+    last_rate_share=0.2,
 )
 
 # Nearly all falls come just after the start, so it has more starts, dearer falls and lasting exploration noise.

@@ -38,30 +38,7 @@ class StudentRecipe(ImitationSettings):
         return {setting.name: getattr(self, setting.name) for setting in fields(ImitationSettings)}
 
 
-# The budget of every student in the comparison with the paper.
-_STUDY = StudentRecipe(
-    pretrain_steps=102_400,
-    pretrain_updates=200,
-    correct_steps=512_000,
-    correct_updates=1000,
-    correct_rounds=15,
-    learning_rate=2e-3,
-    data_decay=0.85,
-    robots=128,
-    episode_steps=600,
-    env={
-        "terrain": {"obstacle": 0.35, "stair-up": 0.35, "stair-down": 0.16, "rough-slope": 0.08, "smooth-slope": 0.06},
-        "command_steps": 300,
-        "stand_probability": 0.05,
-        "straight_probability": 0.8,
-        "start_x": [0.5, 1.0],
-        "end_on_crossing": True,
-    },
-    noisy_share=0.5,
-)
-
-_QUICK = replace(
-    _STUDY,
+_QUICK = StudentRecipe(
     layers=2,
     width=96,
     heads=1,
@@ -73,12 +50,34 @@ _QUICK = replace(
     correct_updates=1800,
     correct_rounds=20,
     learning_rate=4e-3,
-    robots=256,
-    env=_STUDY.env
-    | {
+    data_decay=0.85,
+    episode_steps=600,
+    env={
         "backend": "numba",
         "terrain": {"obstacle": 0.55, "stair-up": 0.27, "stair-down": 0.1, "rough-slope": 0.05, "smooth-slope": 0.03},
+        "command_steps": 300,
+        "stand_probability": 0.05,
+        "straight_probability": 0.8,
+        "start_x": [0.5, 1.0],
+        "end_on_crossing": True,
     },
+    noisy_share=0.5,
+)
+
+# Every student in the comparison with the paper. At this width a Transformer and a TCN have about as many weights.
+_STUDY = replace(
+    _QUICK,
+    width=128,
+    heads=2,
+    context=20,
+    pretrain_steps=256_000,
+    pretrain_updates=600,
+    correct_steps=2_304_000,
+    correct_updates=5400,
+    correct_rounds=30,
+    learning_rate=3e-3,
+    data_decay=0.95,
+    env=_QUICK.env | {"turn_probability": 0.04},
 )
 
 # The curriculum keeps it on the high levels, where a blind robot most often parts from its teacher.
@@ -121,8 +120,7 @@ _ZOO = replace(
 _ROBOT = replace(_ZOO, correct_steps=2_560_000, correct_updates=6500, correct_rounds=40, learning_rate=3e-3)
 
 # A window step costs twenty stream steps, so this collects far less, and leaves out a real robot's flaws.
-_ZOO_WINDOW = replace(
-    _STUDY,
+_ZOO_WINDOW = StudentRecipe(
     mode="window",
     pretrain_steps=153_600,
     pretrain_updates=300,
@@ -138,6 +136,7 @@ _ZOO_WINDOW = replace(
         name: _ZOO.env[name] for name in ("backend", "terrain", "curriculum", "difficulty", "command_steps", "start_x")
     }
     | {"stand_probability": 0.05, "straight_probability": 0.7, "turn_probability": 0.05, "ahead_probability": 0.7},
+    noisy_share=0.5,
 )
 
 _PAPER = StudentRecipe(

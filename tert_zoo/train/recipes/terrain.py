@@ -128,53 +128,23 @@ class BlindRecipe(TerrainRecipe):
         }
 
 
-# The teacher of the comparison with the paper, whose settings the PPO baselines share.
-_STUDY = TeacherRecipe(
-    steps=10_008_576,
-    robots=384,
-    episode_steps=500,
-    env={
-        "terrain": {"obstacle": 0.5, "stair-up": 0.22, "stair-down": 0.13, "rough-slope": 0.08, "smooth-slope": 0.07},
-        "sensor_noise": True,
-        "pushes": True,
-        "command": [[-0.05, 0.85], 0.0, [-1.1, 1.1]],
-        "command_steps": 250,
-        "stand_probability": 0.06,
-        "straight_probability": 0.7,
-        "start_x": [0.7, 1.2],
-        "end_on_crossing": True,
-        "curriculum": True,
-    },
-    shaping=Shaping(
-        progress=1.5, shortest_swing=0.25, fall=4, collision=0.3, action_rate=0.25, cost_ramp=0.6, halving_relief=0.2
-    ),
-    privileged=(*PAPER_INPUTS, "foot_scan", "foot_timers", "limb_contacts"),
-    encoder=(128,),
-    latent=32,
-    hidden=(256, 128),
-    symmetric=True,
-    epochs=4,
-    entropy=0.0,
-    first_kl=0.02,
-    last_kl=0.008,
-    first_std=0.6,
-    last_std=0.17,
-)
-
 # Many small iterations, each one epoch of Muon, need several times less work than a few large ones of Adam.
 _QUICK = TeacherRecipe(
     steps=8_192_000,
     robots=512,
     episode_steps=500,
-    env=_STUDY.env
-    | {
+    env={
         "backend": "numba",
         "terrain": {"obstacle": 0.4, "stair-up": 0.3, "stair-down": 0.14, "rough-slope": 0.1, "smooth-slope": 0.06},
+        "sensor_noise": True,
+        "pushes": True,
         "curriculum": False,
         "command": [[0.0, 0.85], 0.0, [-1.1, 1.1]],
         "command_steps": 300,
+        "stand_probability": 0.06,
         "straight_probability": 0.75,
         "start_x": [0.8, 1.3],
+        "end_on_crossing": True,
     },
     staggered_starts=True,
     shaping=Shaping(progress=2, trot=0.8, yardstick=2, cost_ramp=0.85),
@@ -199,6 +169,20 @@ _QUICK = TeacherRecipe(
     last_kl=None,
     first_std=0.7,
     last_std=0.25,
+)
+
+# The teachers of the comparison with the paper, whose settings the PPO baselines share. A blind robot gains by holding
+# its front feet out ahead, and settles on that unless `reach` charges for it from the start.
+_STUDY = replace(
+    _QUICK,
+    steps=32_768_000,
+    robots=1024,
+    env=_QUICK.env | {"turn_probability": 0.04},
+    shaping=Shaping(progress=2, trot=0.8, yardstick=2, cost_ramp=0.85, reach=0.05),
+    hidden=(128, 128),
+    smoothness=0.03,
+    learning_rate=3e-3,
+    last_std=0.18,
 )
 
 # `randomize="robot"`, with most ranges a little wider, and the kinds of command that a joystick gives.
@@ -292,7 +276,7 @@ BLIND_RECIPES = {
     },
     "gru": {
         "quick": _like("quick", memory=96, hidden=(96,)),
-        "zoo": _like("study", memory=128, hidden=(128,)),
+        "zoo": _like("study", memory=96, hidden=(96,)),
         "paper": _like("paper", memory=256),
     },
 }
