@@ -11,7 +11,7 @@ def test_each_quantity_is_swept_until_the_robot_falls(monkeypatch, tmp_path, cap
     sweeps = {name: sweep._replace(values=(gentle[name], harsh[name])) for name, sweep in limits.SWEEPS.items()}
     monkeypatch.setattr(limits, "SWEEPS", sweeps)
     options = ["--backend=numba", "--env=measured_only=false", "--env=max_episode_steps=600", "--episodes=1"]
-    frail = str(ROOT / "docs/comparison/teacher")  # it never met a flaw
+    frail = str(ROOT / "docs/comparison/teachers/0")  # it never met a flaw
     assert main(["study", "limits", frail, f"--out={tmp_path}/limits.png", *options]) == 0
     rows = [line.split("|")[1:-1] for line in capsys.readouterr().out.splitlines()[2:-1]]
     assert [float(row[1]) for row in rows] == [value for sweep in sweeps.values() for value in sweep.values]

@@ -6,13 +6,15 @@ import shutil
 
 import pytest
 
+import tert_zoo
 from tert_zoo.cli import main
 from tert_zoo.study import rolldrop
-from tert_zoo.study.rolldrop_report import tolerated_noise
+from tert_zoo.study.rolldrop_claims import tolerated_noise
 from tests.helpers import ROOT, contents
 
-TINY = {"seeds": 1, "noise_levels": [0, 0.6], "noise_runs": 1, "tracking_runs": 1}
-TINY |= {"recipe.robots": 4, "recipe.rollout_steps": 8, "recipe.steps": 96}
+TINY = {"seeds": 1, "side_seeds": 1, "noise_levels": [0, 0.6], "noise_runs": 1, "tracking_runs": 1}
+TINY |= {"recipe.robots": 4, "recipe.rollout_steps": 8, "recipe.steps": 96, "recipe.episode_steps": 9}
+TINY |= {"recipe.hidden": [8, 8]}
 
 
 def study(folder, *flags, **changes):
@@ -23,14 +25,14 @@ def study(folder, *flags, **changes):
 def test_the_study_continues_where_it_stopped_and_refuses_to_mix_settings(tmp_path, monkeypatch, capsys):
     train, calls = rolldrop.train, []
 
-    def stop_in_the_second_run(recipe, folder, seed, resume):
+    def stop_in_the_second_run(recipe, folder, seed, device, resume, snapshots):
         calls.append((folder.name, resume))
 
         def report(steps, figures):
             if len(calls) == 2 and steps == 64:
                 raise KeyboardInterrupt
 
-        return train(recipe, folder, seed, resume=resume, checkpoint_seconds=0, report=report)
+        return train(recipe, folder, seed, resume=resume, checkpoint_seconds=0, report=report, snapshots=snapshots)
 
     monkeypatch.setattr(rolldrop, "train", stop_in_the_second_run)
     monkeypatch.setattr("tert_zoo.evaluation.rolldrop._TRACKING_STEPS", 3)
@@ -41,8 +43,10 @@ def test_the_study_continues_where_it_stopped_and_refuses_to_mix_settings(tmp_pa
     assert calls[:4] == [("roll-drop-0", False), ("none-0", False), ("none-0", True), ("erfi-0", False)]
     assert "No randomisation" in capsys.readouterr().out
     results = contents(tmp_path / "results")
-    assert sorted(path.suffix for path in results) == [".json"] * 9 + [".png"] * 3
+    assert sorted(path.suffix for path in results) == [".json"] * 15 + [".png"] * 3
     assert json.loads(results[tmp_path / "results/none-0.json"])["curves"]["steps"] == [32, 64, 96]
+    snapshots = sorted((tmp_path / "none-0/snapshots").iterdir())
+    assert [tert_zoo.load(folder).config.steps for folder in snapshots] == [32, 32, 64, 64, 64]
 
     assert study(tmp_path, **{"recipe.steps": 128}) == 1
     assert "recipe.steps was 96, not 128" in capsys.readouterr().err

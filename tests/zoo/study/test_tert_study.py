@@ -16,11 +16,14 @@ from tert_zoo.policies.networks.gpt import steps_in_sight
 from tert_zoo.study import inspection, tert
 from tests.helpers import ROOT, TINY_STUDENT, contents
 
-TINY = {"seeds": 1, "episodes": 1, "short_episodes": 1, "lengths": [1, 5], "length_steps": 40, "length_updates": 2}
+TINY = {"seeds": 2, "side_seeds": 1, "episodes": 1, "short_episodes": 1, "lengths": [5]}
+TINY |= {"length_steps": 40, "length_updates": 4}
 TINY |= {"teacher.robots": 4, "teacher.steps": 96} | {f"student.{name}": v for name, v in TINY_STUDENT.items()}
 
 
-def test_the_study_shares_one_teacher_skips_what_is_done_and_goes_on_without_its_runs(tmp_path, monkeypatch, capsys):
+def test_the_study_has_a_teacher_for_each_seed_skips_what_is_done_and_goes_on_without_its_runs(
+    tmp_path, monkeypatch, capsys
+):
     monkeypatch.setattr(tert, "evaluate", lambda policy, **test: evaluation.evaluate(policy, levels=[0], **test))
     for module in (evaluation.standard, inspection):
         monkeypatch.setattr(module, "EPISODE_STEPS", 3)
@@ -33,22 +36,28 @@ def test_the_study_shares_one_teacher_skips_what_is_done_and_goes_on_without_its
         )
 
     assert study("--only=rma") == 0
-    first = contents(results)
-    assert {path.name for path in results.glob("*.json")} == {"teacher-0.json", "rma-0.json"}
+    first = {path: content for path, content in contents(results).items() if path.suffix != ".png"}
+    assert {path.name for path in results.glob("*.json")} == {
+        f"{group}-{seed}.json" for group in ("teacher", "rma") for seed in (0, 1)
+    }
     shutil.rmtree(tmp_path / "runs")
     assert study("--reference=teacher-a1") == 0
     assert first.items() <= contents(results).items()
-    assert len(list(results.glob("*.json"))) == 15
-    assert {path.name for path in results.glob("*.png")} == {"ablations.png", "length.png"}
-    teachers = {path.read_bytes() for path in tmp_path.glob("**/teacher/model.safetensors")}
-    assert len(teachers) == 1
+    assert len(list(results.glob("*.json"))) == 27
+    assert {path.name for path in results.glob("*.png")} == {"ablations.png", "curves.png", "length.png"}
+    kept = [tert_zoo.load(results / f"teachers/{seed}").fingerprint() for seed in (0, 1)]
+    used = [tert_zoo.load(tmp_path / f"runs/{name}/teacher").fingerprint() for name in ("tert-0", "tcn-0", "tert-1")]
+    assert used == [kept[0], *kept] and kept[0] != kept[1]
     printed = capsys.readouterr().out
-    assert all(text in printed for text in ("Standing still", "Reference policy", "[20.43]", "On PyBullet", "\n| 5  "))
+    assert all(
+        text in printed for text in ("Standing still", "Reference policy", "[20.43]", "PyBullet", "Window model")
+    )
     kinds = {
         run.name: tert_zoo.load(run / "policy").config.architecture["kind"] for run in (tmp_path / "runs").iterdir()
     }
     assert [kinds[f"{name}-0"] for name in ("tcn", "latent", "gru", "no-correction")] == ["tcn", "latent", "gru", "gpt"]
-    assert "transfer" in json.loads((results / "tert-0.json").read_text())
+    result = json.loads((results / "tert-0.json").read_text())
+    assert {"soft", "flaws", "pybullet"} <= result.keys() and len(result["curve"]) == 6
 
     assert study("--reference=teacher-a1") == 0
     assert study("--reference=ppo-a1") == 1

@@ -18,6 +18,7 @@ from tert_zoo.settings import override, to_values
 from tert_zoo.train.migrations import with_later_settings
 from tert_zoo.train.recipes.student import RMA_RECIPES, STUDENT_RECIPES, in_one_stage
 from tert_zoo.train.recipes.terrain import BLIND_RECIPES, TEACHER_RECIPES, TerrainRecipe
+from tert_zoo.train.start import train
 from tests.helpers import MIRRORS, ROOT, TINY_STUDENT
 
 STORED = ROOT / "tests/stored/format-1"
@@ -173,3 +174,13 @@ def test_each_baseline_trains_resumes_and_is_blind(tmp_path, command, recipe):
     policy = tert_zoo.load(tmp_path / "policy")
     assert (policy.config.observation, policy.env_options) == ({"proprio": 48}, {})
     assert json.loads((tmp_path / "run.json").read_text())["kind"] == command
+
+
+@pytest.mark.parametrize("action_tokens", [True, False])
+def test_without_action_tokens_a_student_sees_none_of_its_actions(tmp_path, action_tokens):
+    recipe = override(STUDENT_RECIPES["quick"], TINY_STUDENT | {"action_tokens": action_tokens})
+    policy = train(recipe, tmp_path, teacher=tert_zoo.load("teacher-a1"))
+    inputs = torch.from_numpy(policy.config.read(SEEN[:5, 0]))[None]
+    outputs = [policy.network(inputs, torch.full((1, 5, 12), value), torch.arange(5)[None]) for value in (0.0, 1.0)]
+    assert torch.equal(*outputs) != action_tokens
+    assert np.array_equal(run(policy), run(policy, SEEN * (np.arange(48) < 36))) != action_tokens

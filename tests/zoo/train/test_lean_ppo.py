@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from sb3_contrib.common.recurrent.type_aliases import RNNStates
 from stable_baselines3 import PPO
 from torch.nn.utils import parameters_to_vector
 
@@ -10,7 +11,8 @@ import tert_zoo
 from tert_gym.config import Options
 from tert_zoo.policies.networks.linear import Linear
 from tert_zoo.settings import override
-from tert_zoo.train.lean_ppo import LeanPPO
+from tert_zoo.train.lean_ppo import LeanPPO, Samples
+from tert_zoo.train.lean_recurrent_ppo import LeanRecurrentPPO
 from tert_zoo.train.recipes import RECIPES
 from tert_zoo.train.start import train
 
@@ -30,6 +32,36 @@ def test_it_learns_what_ppo_does_from_the_same_seed(robots, name):
         weights.append(parameters_to_vector(model.learn(steps).policy.parameters()).detach())
     first, theirs, ours = weights
     assert (ours - theirs).norm() < 0.01 * (theirs - first).norm()
+
+
+def test_a_gru_learns_from_the_actions_and_values_that_sb3_contrib_finds(robots):
+    """Episodes of five steps end within rollouts of eight, and at the end of the fifth."""
+    policy, arguments = override(RECIPES["gru"]["quick"], {"memory": 8, "hidden": [8]}).actor()
+    model = LeanRecurrentPPO(
+        policy, robots(max_episode_steps=5), policy_kwargs=arguments, **SETTINGS | {"gae_lambda": 0}
+    )
+    model.learn(0)
+    model.policy.actor.layers[-1].weight.data *= 20
+    states, starts = RNNStates(*[tuple(torch.zeros(2, 1, 4, 8))] * 2), torch.ones(4)
+    for _ in range(6):
+        model.collect_rollouts(model.env, None, None, 8)
+        rollout, rewards, expected = model._rollout, model._rollout.rewards.copy().ravel(), []
+        samples = model._value(rollout)
+        for step, (features, ended) in enumerate(zip(rollout.features, rollout.ended, strict=False)):
+            means, values, _, states = model.policy(features, states, starts, deterministic=True)
+            expected.append(torch.cat([means, values], dim=1))
+            starts = torch.from_numpy(ended).float()
+            if ended.all():
+                last = torch.from_numpy(np.stack([rollout.cut_short[4 * step + robot] for robot in range(4)]))
+                worth = model.policy.predict_values(last, states.vf, torch.zeros(4)).flatten()
+                paid = torch.from_numpy(rewards[4 * step :][:4])
+                torch.testing.assert_close(samples.returns[4 * step :][:4], paid + model.gamma * worth)
+        expected = torch.cat(expected)
+        torch.testing.assert_close(samples.returns - samples.advantages, expected[:, -1])
+        torch.testing.assert_close(model._log_densities(expected[:, :-1], samples.actions), samples.log_densities)
+        for rows in model._minibatches():
+            means, values = model._means_and_values(Samples(*(part[rows] for part in samples)), rows)
+            torch.testing.assert_close(torch.column_stack([means, values]), expected[rows])
 
 
 def test_the_smoothness_loss_calms_the_mean_action(robots):

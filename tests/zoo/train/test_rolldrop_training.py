@@ -11,7 +11,8 @@ import tert_zoo
 from tert_zoo.policies.networks.estimator import StateEstimator
 from tert_zoo.settings import override
 from tert_zoo.train.ppo_env import TrainingEnv
-from tert_zoo.train.recipes.rolldrop import ROLLDROP_RECIPES, VARIANTS
+from tert_zoo.train.recipes.rolldrop import ROLLDROP_RECIPES, VARIANTS, RollDropRecipe
+from tert_zoo.train.running_statistics import RunningStatistics
 from tert_zoo.train.start import train
 from tests.helpers import ROLLDROP_LAYOUT, SLICES
 
@@ -110,3 +111,33 @@ def test_resuming_keeps_both_optimisers_the_curves_and_the_curriculum(tmp_path):
     saved = safetensors.torch.load_file(tmp_path / "checkpoint.safetensors")
     updates = 4 * recipe.epochs * recipe.minibatches, 4 * recipe.estimator_epochs
     assert (saved["optimizer.0.step"], saved["estimator.0.step"]) == updates
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "muon"])
+def test_the_deviation_keeps_its_floor_under_either_optimiser(tmp_path, optimizer):
+    policy = train(tiny(optimizer=optimizer, min_std=1.3, first_std=1.3), tmp_path)
+    assert policy.log_std.exp().min().item() == pytest.approx(1.3)
+
+
+def test_running_statistics_are_those_of_all_the_batches():
+    rows, statistics = (
+        torch.from_numpy(np.random.default_rng(0).normal(size=(60, 3))).float(),
+        RunningStatistics([0, 2]),
+    )
+    rows += torch.arange(60)[:, None] / 10
+    for batch in rows.split(20):
+        statistics.update(batch)
+    torch.testing.assert_close((statistics.variance, statistics.mean), torch.var_mean(rows[:, ::2], 0, correction=0))
+
+
+@pytest.mark.parametrize("standing_flag", [False, True])
+def test_running_statistics_fold_into_the_saved_policy(tmp_path, monkeypatch, standing_flag):
+    recipe, seen, to_zoo = tiny("study", standing_flag=standing_flag), [], RollDropRecipe.to_zoo
+    monkeypatch.setattr(RollDropRecipe, "to_zoo", lambda *given, **named: seen.append(given) or to_zoo(*given, **named))
+    policy, (_, actor, estimator) = train(recipe, tmp_path), seen[-1]
+    statistics = actor.features_extractor.statistics
+    assert statistics.variance[2] < 0.1 < statistics.mean[2]  # the vertical part of the up direction
+    observations = (statistics.mean + statistics.variance.sqrt() * torch.randn(5, 196)).numpy()
+    expected = actor.predict(estimator.estimate(observations), deterministic=True)[0]
+    np.testing.assert_allclose(policy.predict(observations, deterministic=True)[0], expected, atol=1e-4)
+    assert same_weights(train(recipe, tmp_path, resume=True), policy)
