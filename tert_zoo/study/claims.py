@@ -29,7 +29,7 @@ class Claim:
         effect = np.log(self.effect) if self.is_ratio else self.effect
         low, high = sorted(end / effect for end in found.interval)
         if low > 0:
-            return "Holds" if high >= 1 else "Holds, but smaller"
+            return "Holds" if high >= 1 else "Smaller than claimed"
         return "Reversed" if high < 0 else "Not found" if high < 1 else "Undecided"
 
     def row(self, groups: Groups) -> list[str]:

@@ -29,7 +29,7 @@ def reading(result):
     [
         ((1, 3), "Holds"),
         ((3, 4), "Holds"),
-        ((0.5, 1.5), "Holds, but smaller"),
+        ((0.5, 1.5), "Smaller than claimed"),
         ((-1, 1.9), "Not found"),
         ((0, 0), "Not found"),
         ((-1, 2.1), "Undecided"),
