@@ -44,7 +44,7 @@ _CURVE_POINTS = 50
 class RollDropStudy:
     recipe: RollDropRecipe = ROLLDROP_RECIPES["study"]
     seeds: int = 5  # of the five variants
-    side_seeds: int = 3  # of the other groups
+    side_seeds: int = 3  # the most that the other groups take
     noise_levels: tuple[float, ...] = (0, 0.1, 0.25, 0.4, 0.6, 0.8, 1.0, 1.25, 1.5, 2.0)
     noise_runs: int = NOISE_RUNS
     tracking_runs: int = TRACKING_RUNS
@@ -62,9 +62,9 @@ class RollDropStudy:
         """Seed by seed, so that a study which is stopped has some of every group."""
         arms = {f"{name}-{arm}": VARIANTS[name] | changes for arm, changes in ARMS.items() for name in PAIR}
         jobs = []
-        for seed in range(max(self.seeds, self.side_seeds)):
+        for seed in range(self.seeds):
             for group, changes in (VARIANTS | arms | ROLL_SWEEP | TRAIN_SWEEP).items():
-                if seed < (self.seeds if group in VARIANTS else self.side_seeds):
+                if group in VARIANTS or seed < self.side_seeds:
                     recipe = override(self.recipe, changes | {"env.threads": 1})
                     only_walks = group in ROLL_SWEEP | TRAIN_SWEEP or group.endswith("kp20")
                     levels = self.noise_levels[:1] if only_walks else self.noise_levels

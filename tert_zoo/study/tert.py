@@ -42,7 +42,7 @@ class TertStudy:
     teacher: TeacherRecipe = TEACHER_RECIPES["study"]
     student: StudentRecipe = STUDENT_RECIPES["study"]
     seeds: int = 5  # of Table I's methods; each seed has its own teacher
-    side_seeds: int = 3  # of the other groups
+    side_seeds: int = 3  # the most that the other groups take
     episodes: int = STANDARD_EPISODES  # for each terrain and level
     short_episodes: int = 4  # the same, for the other groups and tests
     lengths: tuple[int, ...] = (1, 5, 10, 20, 40)
@@ -50,8 +50,8 @@ class TertStudy:
     length_updates: int = 1200
 
     def __post_init__(self) -> None:
-        check_integer("seeds", self.seeds, 1, 100)
-        check_integer("side_seeds", self.side_seeds, 1, self.seeds)
+        for name in ("seeds", "side_seeds"):
+            check_integer(name, getattr(self, name), 1, 100)
         for name in ("episodes", "short_episodes"):
             check_integer(name, getattr(self, name), 1, MAX_EPISODES)
 

@@ -12,7 +12,7 @@ from tert_zoo.study import rolldrop
 from tert_zoo.study.rolldrop_claims import tolerated_noise
 from tests.helpers import ROOT, contents
 
-TINY = {"seeds": 1, "side_seeds": 1, "noise_levels": [0, 0.6], "noise_runs": 1, "tracking_runs": 1}
+TINY = {"seeds": 1, "noise_levels": [0, 0.6], "noise_runs": 1, "tracking_runs": 1}
 TINY |= {"recipe.robots": 4, "recipe.rollout_steps": 8, "recipe.steps": 96, "recipe.episode_steps": 9}
 TINY |= {"recipe.hidden": [8, 8]}
 

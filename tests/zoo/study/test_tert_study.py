@@ -66,9 +66,15 @@ def test_the_study_has_a_teacher_for_each_seed_skips_what_is_done_and_goes_on_wi
     assert "recipe.steps was 96, not 192" in capsys.readouterr().err
 
 
-def test_the_committed_results_match_the_recipes_and_give_the_pages_tables(tmp_path, capsys):
+def test_the_committed_results_match_the_recipes_and_give_the_pages_tables(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(tert, "train", None)  # nothing may be left to train
     results = shutil.copytree(ROOT / "docs/comparison", tmp_path / "results")
-    assert main(["study", "tert", "--results", str(results), f"--out={tmp_path / 'runs'}"]) == 0
+    flags = [
+        "--workers=1",
+        "--set=seeds=3",
+        *(f"--only={name}" for name in ("tert", "rma", "ppo", "stacked-ppo", "gru")),
+    ]
+    assert main(["study", "tert", "--results", str(results), f"--out={tmp_path / 'runs'}", *flags]) == 0
     assert not (tmp_path / "runs").exists()
 
     def rows(text):
