@@ -142,7 +142,13 @@ def test_the_ppo_baselines_differ_from_their_teacher_in_the_network_alone(size, 
             for f in fields(TerrainRecipe)
             if getattr(recipes[size], f.name) != getattr(TEACHER_RECIPES[teacher], f.name)
         }
-        assert changed <= ({"hidden", "mixed_precision", "smoothness"} if recipes[size].memory else {"hidden"})
+        assert changed <= {"hidden"}
+
+
+def test_the_studys_transformer_and_rmas_network_are_of_one_size():
+    student, rma = STUDENT_RECIPES["study"], tert_zoo.load("rma-a1").network.estimator
+    sizes = [sum(map(torch.numel, network.parameters())) for network in (make(kind="gpt", **student.sizes()), rma)]
+    assert sizes[0] == pytest.approx(sizes[1], rel=0.05)
 
 
 def test_rma_and_the_one_stage_ablations_keep_the_students_budget():

@@ -61,7 +61,7 @@ def test_a_student_for_a_robot_ignores_the_velocity_and_keeps_within_the_joints_
         assert (reach <= sign * (limits - robot.DEFAULT_POSE)).all()
 
 
-@pytest.mark.parametrize("name", sorted(STUDENT_RECIPES.keys() - {"quick", "robot", "zoo"}))
+@pytest.mark.parametrize("name", sorted(STUDENT_RECIPES.keys() - {"quick", "robot", "zoo", "study"}))
 def test_the_recipes_that_stand_for_the_paper_have_its_model(name):
     recipe = STUDENT_RECIPES[name]
     assert (recipe.layers, recipe.width, recipe.context, recipe.dropout) == (3, 256, 20, 0.05)

@@ -45,7 +45,7 @@ def test_keys_steer_within_the_trained_range_and_pause_step_slow_and_reset(closi
     for key in "wwwwwe?":
         controls.press(key)
     assert walker.step().transition.view.asked[0].tolist() == [0.85, 0, -0.2]
-    assert notices == ["forward speed is limited to 0.85 m/s: the policy trained on -0.05 to 0.85"]
+    assert notices == ["forward speed is limited to 0.85 m/s: the policy trained on 0 to 0.85"]
     for key in "nnm":
         controls.press(key)
     assert [controls.may_step() for _ in range(3)] == [True, True, False] and controls.speed == 0.5
