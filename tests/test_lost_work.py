@@ -101,13 +101,13 @@ def test_of_two_runs_that_start_together_the_loser_writes_nothing(tmp_path, monk
 
 
 def test_a_study_spares_a_policy_in_the_place_of_its_teacher(refused):
-    tert_zoo.load("teacher-a1").save("res/teacher")
+    tert_zoo.load("teacher-a1").save("res/teachers/0")
     tiny_study = ["--only=teacher", "--set=teacher.robots=4", "--set=teacher.steps=96", "--set=episodes=1"]
-    assert "res/teacher is not this study's teacher" in refused("study", "tert", "--results=res", *tiny_study)
+    assert "res/teachers/0 is not this study's teacher" in refused("study", "tert", "--results=res", *tiny_study)
 
 
 @pytest.mark.parametrize(
-    ("study", "folder", "picture"), [("tert", "comparison", "tsne"), ("rolldrop", "rolldrop", "std")]
+    ("study", "folder", "picture"), [("tert", "comparison", "tsne"), ("rolldrop", "rolldrop", "training")]
 )
 def test_a_study_spares_a_picture_that_it_did_not_draw(refused, study, folder, picture):
     shutil.copytree(ROOT / "docs" / folder, "res")

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 import torch
+from sb3_contrib import RecurrentPPO
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.utils import update_learning_rate
 from torch import nn
 
@@ -17,6 +19,7 @@ from tert_zoo.devices import has_bfloat16
 from tert_zoo.files import json_bytes, write_atomically
 from tert_zoo.policies import Policy
 from tert_zoo.settings import to_values
+from tert_zoo.threads import single_torch_thread
 from tert_zoo.train.lean_ppo import LeanPPO
 from tert_zoo.train.lean_recurrent_ppo import LeanRecurrentPPO
 from tert_zoo.train.muon import PolicyMuon
@@ -32,16 +35,24 @@ _MOST_LOGS = 500  # in TensorBoard, for each of which an iteration takes millise
 
 def train_ppo(setup: Setup[PpoRecipe]) -> Policy:
     torch.manual_seed(setup.seed)
-    estimator, (actor, _) = setup.recipe.new_estimator(), setup.recipe.actor()
-    algorithm = _RecurrentTrainer if issubclass(actor, RecurrentActorCriticPolicy) else Trainer
+    estimator, algorithm = setup.recipe.new_estimator(), _algorithm(setup.recipe)
     with closing(TrainingEnv(setup.recipe, estimator and estimator.to(setup.device))) as env:
         trainer = algorithm(setup, env)
         with setup.opened():
             return trainer.complete_run()
 
 
-class Trainer(LeanPPO):
-    """It also fits the recipe's estimator, if it has one, to each rollout."""
+def _algorithm(recipe: PpoRecipe) -> type["Trainer"]:
+    """A GRU takes sb3-contrib's update, unless the recipe asks for what that lacks."""
+    if not issubclass(recipe.actor()[0], RecurrentActorCriticPolicy):
+        return _PlainTrainer
+    return (
+        _LeanRecurrentTrainer if recipe.smoothness or recipe.overreach or recipe.mixed_precision else _RecurrentTrainer
+    )
+
+
+class Trainer(OnPolicyAlgorithm):
+    """Mixed into PPO, or into RecurrentPPO. It also fits the recipe's estimator, if it has one, to each rollout."""
 
     def __init__(self, setup: Setup[PpoRecipe], env: TrainingEnv) -> None:
         recipe, (actor, arguments) = setup.recipe, setup.recipe.actor()
@@ -187,4 +198,13 @@ class Trainer(LeanPPO):
         )
 
 
-class _RecurrentTrainer(Trainer, LeanRecurrentPPO): ...
+class _PlainTrainer(Trainer, LeanPPO): ...
+
+
+class _LeanRecurrentTrainer(Trainer, LeanRecurrentPPO): ...
+
+
+class _RecurrentTrainer(Trainer, RecurrentPPO):
+    def collect_rollouts(self, *arguments: Any, **keywords: Any) -> bool:
+        with single_torch_thread():
+            return super().collect_rollouts(*arguments, **keywords)
