@@ -36,11 +36,12 @@ def sample_hidden_layer(policy: Policy, **env_options: Any) -> HiddenSamples:
     """The input of the layer that gives the action, at steps on each terrain's own ground, from validation episodes."""
     plan = [Episode(name, level, n) for name in ROUGH_TERRAINS for level in _LEVELS for n in range(_EPISODES_PER_LEVEL)]
     last_layer = [layer for layer in policy.network.modules() if isinstance(layer, nn.Linear)][-1]
-    calls: list[torch.Tensor] = []  # a symmetric network makes two a step, and the first is of the real world
+    calls: list[torch.Tensor] = []  # a symmetric network also acts in a mirror: in a later call, or a later part of one
     hidden, wanted = [], []
     with last_layer.register_forward_pre_hook(lambda layer, inputs: calls.append(inputs[0])):
         for result, running in _simulate(policy, plan, env_options):
-            hidden.append(calls[0].reshape(len(plan), -1, calls[0].shape[-1])[:, -1].clone().numpy())
+            real = calls[0] if len(calls[0]) == len(plan) else calls[0][0]
+            hidden.append(real.reshape(len(plan), -1, real.shape[-1])[:, -1].clone().numpy())
             calls.clear()
             distance = np.abs(result.info["position"][:, :2]).max(axis=1)
             wanted.append(running & (distance > _FEATURES_BEGIN) & (distance < HALF_TILE))

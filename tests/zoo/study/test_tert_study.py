@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from types import SimpleNamespace
 
 import imageio.v3 as iio
 import numpy as np
@@ -102,6 +103,21 @@ def test_separation_rewards_knowing_the_terrain_and_not_the_episode():
     by_terrain, by_episode = (noise + rng.normal(size=(100, 8))[rows] for rows in (episodes % 5, episodes))
     assert inspection.separation(inspection.HiddenSamples(by_terrain, terrains, episodes)) == 1
     assert inspection.separation(inspection.HiddenSamples(by_episode, terrains, episodes)) < 0.35
+
+
+@pytest.mark.parametrize("name", ["rma-a1", "ppo-a1", "gru-a1"])
+def test_a_hidden_sample_belongs_to_its_own_episode(monkeypatch, name):
+    """Only one robot is told to walk, and the others stand alike."""
+
+    def simulate(policy, plan, env_options):
+        seen = np.zeros((len(plan), 48), dtype=np.float32)
+        seen[7, 9] = 1
+        policy.predict(seen, deterministic=True)
+        yield SimpleNamespace(info={"position": np.full((len(plan), 3), 3.0)}), np.ones(len(plan), dtype=bool)
+
+    monkeypatch.setattr(inspection, "_simulate", simulate)
+    samples = inspection.sample_hidden_layer(tert_zoo.load(name))
+    assert samples.episodes[np.abs(samples.values - samples.values[0]).max(axis=1) > 1e-3].tolist() == [7]
 
 
 def test_the_plots_work_on_any_policy(tmp_path, monkeypatch, capsys):
