@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from tert_gym.checks import check_integer
-from tert_gym.terrain import ROUGH_TERRAINS
 from tert_zoo import zoo
 from tert_zoo.devices import check_device
 from tert_zoo.evaluation import evaluate
@@ -215,7 +214,7 @@ def _scores(policy: Predictor, **test: Any) -> dict[str, Any]:
 
 
 def _validate(policy: Policy) -> dict[str, float]:
-    scores = _scores(policy, terrains=ROUGH_TERRAINS, episodes=2, seeds="validation", backend="numba")["all"]
+    scores = _scores(policy, episodes=2, seeds="validation", backend="numba")["all"]
     return {name: scores[name] for name in ("crossed", "episode_return")}
 
 

@@ -171,8 +171,8 @@ _QUICK = TeacherRecipe(
     last_std=0.25,
 )
 
-# The teachers of the comparison with the paper, whose settings the PPO baselines share. A blind robot gains by holding
-# its front feet out ahead, and settles on that unless `reach` charges for it from the start.
+# The teachers of the comparison with the paper, whose settings the PPO baselines share. `reach` counters a blind
+# robot's habit of holding its front feet out ahead.
 _STUDY = replace(
     _QUICK,
     steps=32_768_000,
