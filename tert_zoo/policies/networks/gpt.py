@@ -16,12 +16,12 @@ from tert_zoo.policies.networks.base import Memory
 from tert_zoo.policies.networks.linear import Linear
 from tert_zoo.policies.networks.sequence import SequenceNetwork, dropped, full_precision
 
-Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
+Attend = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
 
 MODES = ("stream", "window")
 # Every rotary frequency makes whole turns in this many tokens, so the clock wraps and never loses precision.
 _PERIOD = 1024
-_OBSERVATION_TOKENS = slice(1, None, 2)
+_OBSERVATION_TOKENS, _NEWEST_TOKEN = slice(1, None, 2), slice(-1, None)
 
 
 def check_gpt_sizes(mode: str, layers: int, width: int, heads: int, context: int, dropout: float) -> None:
@@ -75,7 +75,7 @@ class GPT(SequenceNetwork):
             slots = torch.arange(2 * context)
             self.register_buffer("_behind", (slots[:, None] - slots) % (2 * context), persistent=False)
         self.register_buffer("_pair", torch.arange(2), persistent=False)
-        self.blocks = nn.ModuleList(_Block(width, heads, last=index == layers - 1) for index in range(layers))
+        self.blocks = nn.ModuleList(_Block(width, heads) for _ in range(layers))
         self.norm = nn.LayerNorm(width)
         self.head = Linear(width, targets or outputs)
 
@@ -102,7 +102,7 @@ class GPT(SequenceNetwork):
             memory[name] = torch.cat([memory[name][:, 1:], newest[:, None]], dim=1)
         steps_back = torch.arange(self.context - 1, -1, -1, device=age.device)
         ages = (age.clamp(max=self.context - 1)[:, None] - steps_back).clamp(min=0)
-        return self._sequences(memory["observations"], memory["previous_actions"], ages, dropout=0.0)[:, -1]
+        return self._sequences(memory["observations"], memory["previous_actions"], ages, 0.0, _NEWEST_TOKEN)[:, 0]
 
     def attention(self, observations: Tensor, previous_actions: Tensor) -> Tensor:
         """(n, layers, heads, context): how the last step of each sequence weighs the steps up to it, oldest first.
@@ -118,7 +118,7 @@ class GPT(SequenceNetwork):
             return _attend(queries, keys, values, mask)
 
         ages = torch.arange(observations.shape[1], device=observations.device).expand(len(observations), -1)
-        self._sequences(observations, previous_actions, ages, 0.0, record)
+        self._sequences(observations, previous_actions, ages, 0.0, _OBSERVATION_TOKENS, record)
         return torch.stack(layers, dim=1)
 
     def _sequences(
@@ -127,7 +127,8 @@ class GPT(SequenceNetwork):
         previous_actions: Tensor,
         ages: Tensor,
         dropout: float,
-        attention: Callable[..., Tensor] | None = None,
+        read: slice = _OBSERVATION_TOKENS,
+        attention: Attend | None = None,
     ) -> Tensor:
         tokens = self._embed(observations, previous_actions)
         index = torch.arange(tokens.shape[1], device=tokens.device)
@@ -137,10 +138,7 @@ class GPT(SequenceNetwork):
         else:
             rotations = self._rotations[index % _PERIOD].unbind(1)
         mask = self._mask((index[:, None] - index) % (index.shape[0] + 2 * self.context), ages)
-        attend = partial(attention or _attend, mask=mask)
-        for block in self.blocks:
-            tokens = block(tokens, rotations, attend, dropout)
-        return self._read(tokens)
+        return self._through_blocks(tokens, rotations, mask, [attention or _attend] * len(self.blocks), dropout, read)
 
     def _stream_step(self, observation: Tensor, previous_action: Tensor, age: Tensor, memory: Memory) -> Tensor:
         size = 2 * self.context
@@ -148,17 +146,16 @@ class GPT(SequenceNetwork):
         slots = now % size
         mask = self._mask(self._behind.index_select(0, slots), age[:, None])
 
-        def attend(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        def attend(layer: int, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
             all_keys = memory[f"keys_{layer}"].index_copy_(2, slots, keys.float())
             all_values = memory[f"values_{layer}"].index_copy_(2, slots, values.float())
             return _attend(queries.float(), all_keys, all_values, mask)
 
         tokens = self._embed(observation[:, None], previous_action[:, None])
         rotations = self._rotations.index_select(0, now % _PERIOD).unbind(1)
-        for layer, block in enumerate(self.blocks):
-            tokens = block(tokens, rotations, partial(attend, layer), 0.0)
         memory["clock"] = (memory["clock"] + 2) % (size * _PERIOD)
-        return self._read(tokens)[:, 0]
+        attends = [partial(attend, layer) for layer in range(len(self.blocks))]
+        return self._through_blocks(tokens, rotations, mask, attends, 0.0, _OBSERVATION_TOKENS)[:, 0]
 
     def _mask(self, behind: Tensor, ages: Tensor) -> Tensor:
         """(n, 1, queries, keys) from the distances back in tokens: 0 within the context and the episode, else -∞."""
@@ -170,39 +167,56 @@ class GPT(SequenceNetwork):
             observations, actions = self._normalise(observations, previous_actions)
             return torch.stack([self.embed_action(actions), self.embed_observation(observations)], dim=2).flatten(1, 2)
 
-    def _read(self, tokens: Tensor) -> Tensor:
+    def _through_blocks(
+        self,
+        tokens: Tensor,
+        rotations: Sequence[Tensor] | None,
+        mask: Tensor,
+        attends: Sequence[Attend],
+        dropout: float,
+        read: slice,
+    ) -> Tensor:
+        """The outputs at the tokens in `read`, which are all that the last block carries on with."""
+        for layer, (block, attend) in enumerate(zip(self.blocks, attends, strict=True), start=1):
+            tokens = block(tokens, rotations, mask, attend, dropout, read if layer == len(attends) else None)
         with full_precision(tokens):
             return self._denormalise(self.head(self.norm(tokens)))
 
 
 class _Block(nn.Module):
-    """Attention, then a feed-forward layer. The last block carries on only with the observation tokens."""
+    """Attention, then a feed-forward layer."""
 
-    def __init__(self, width: int, heads: int, last: bool) -> None:
+    def __init__(self, width: int, heads: int) -> None:
         super().__init__()
-        self._heads, self._is_last = heads, last
+        self._heads = heads
         self.attention_norm, self.feed_norm = nn.LayerNorm(width), nn.LayerNorm(width)
         self.query_key_value = Linear(width, 3 * width)
         self.merge = Linear(width, width)
         self.widen, self.narrow = Linear(width, 4 * width), Linear(4 * width, width)
 
-    def forward(self, tokens: Tensor, rotations: Sequence[Tensor] | None, attend: Attend, dropout: float) -> Tensor:
+    def forward(
+        self,
+        tokens: Tensor,
+        rotations: Sequence[Tensor] | None,
+        mask: Tensor,
+        attend: Attend,
+        dropout: float,
+        kept: slice | None,
+    ) -> Tensor:
         projected = self.query_key_value(self.attention_norm(tokens))
         parts = projected.view(*tokens.shape[:2], 3, self._heads, -1).permute(
             2, 0, 3, 1, 4
         )  # (3, n, heads, tokens, size)
         both, values = parts.split_with_sizes((2, 1))
         queries, keys = (both if rotations is None else _rotate(both, *rotations)).unbind()
-        if self._is_last:
-            tokens, queries = tokens[:, _OBSERVATION_TOKENS], queries[:, :, _OBSERVATION_TOKENS]
-        attended = attend(queries, keys, values.squeeze(0)).transpose(1, 2).flatten(2)
+        if kept is not None:
+            tokens, queries, mask = tokens[:, kept], queries[:, :, kept], mask[:, :, kept]
+        attended = attend(queries, keys, values.squeeze(0), mask).transpose(1, 2).flatten(2)
         tokens = tokens + dropped(self.merge(attended), dropout)
         return tokens + dropped(self.narrow(functional.gelu(self.widen(self.feed_norm(tokens)))), dropout)
 
 
 def _weights(queries: Tensor, keys: Tensor, mask: Tensor) -> Tensor:
-    if queries.shape[2] < mask.shape[2]:
-        mask = mask[:, :, _OBSERVATION_TOKENS]
     return torch.add(mask.to(keys.dtype), queries @ keys.mT, alpha=keys.shape[-1] ** -0.5).softmax(dim=-1)
 
 
