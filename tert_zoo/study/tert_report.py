@@ -64,6 +64,7 @@ def tables(groups: Groups) -> list[Table]:
         _by_terrain(rows, "crossed"),
         _table_two(groups),
         _summary("Ablation", _labelled(groups, ("tert", "window", *ABLATIONS))),
+        _by_length(groups),
     ]
     return [table for table in every if len(table) > 1]
 
@@ -132,8 +133,18 @@ def _table_two(groups: Groups) -> Table:
 
 
 def _summary(heading: str, rows: Groups) -> Table:
-    body = ([name, *(_cell(results, "short_scores", score) for score in _SCORES)] for name, results in rows.items())
-    return [[heading, *(name for name, _, _ in _SCORES.values())], *body]
+    table = [[heading, "Seeds", *(name for name, _, _ in _SCORES.values())]]
+    for name, results in rows.items():
+        table.append([name, str(len(results)), *(_cell(results, "short_scores", score) for score in _SCORES)])
+    return table
+
+
+def _by_length(groups: Groups) -> Table:
+    table = [["Steps in sight", *_ARMS.values()]]
+    for length in sorted({length for arm in _ARMS for length in _lengths(groups, arm)}):
+        arms = (groups.get(f"{arm}-{length}") for arm in _ARMS)
+        table.append([str(length), *(_cell(arm, "short_scores", "episode_return") if arm else "" for arm in arms)])
+    return table
 
 
 def _curve_plot(groups: Groups) -> Figure:
@@ -177,5 +188,5 @@ def _length_plot(groups: Groups) -> Figure:
             for length, values in by_length.items():
                 axes.plot([length] * len(values), values, "_-", color=colour, alpha=0.6)
         axes.set(xlabel="Sequence length, steps", ylabel=_SCORES[score][0])
-    panels[0].legend(fontsize="small")
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=len(_ARMS))
     return figure
