@@ -28,6 +28,7 @@ from tert_zoo.train.recipes.ppo import EstimatorSettings, PpoRecipe
 from tert_zoo.train.rolldrop_policy import RollDropPolicy
 from tert_zoo.train.running_statistics import RunningStatistics
 from tert_zoo.train.setup import Setup
+from tert_zoo.train.tabulated_elu import tabulate_elus
 
 CURVES_FILE = "curves.json"
 _MOST_LOGS = 500  # in TensorBoard, for each of which an iteration takes milliseconds longer
@@ -72,6 +73,7 @@ class Trainer(OnPolicyAlgorithm):
         super().__init__(actor, recipe.as_seen(env), seed=setup.seed, device=setup.device, **settings)
         self.policy.log_std.requires_grad_(recipe.last_std is None)
         self.dtype = torch.bfloat16 if recipe.mixed_precision and has_bfloat16(setup.device) else torch.float32
+        tabulate_elus(self.policy)
         self.overreach = recipe.overreach
         self.reach = torch.from_numpy(robot.SOFT_ACTION_RANGE).to(self.device, torch.float32).unbind()
         if recipe.optimizer == "muon":

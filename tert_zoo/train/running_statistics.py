@@ -30,7 +30,8 @@ class RunningStatistics(nn.Module):
 
     def update(self, observations: Tensor) -> None:
         """With (n, size) whole observations, equally many on each rank."""
-        own = torch.stack(torch.var_mean(observations[:, self._columns], dim=0, correction=0)).cpu()
+        means = observations.mean(dim=0)  # on a CPU, torch's `var_mean` is several times slower than two passes
+        own = torch.stack([(observations - means).square_().mean(dim=0), means])[:, self._columns].cpu()
         for variance, mean in (each.to(self.mean.device) for each in ranks.gather(own)):
             self.count += 1
             share, gap = 1 / self.count, mean - self.mean
