@@ -70,8 +70,7 @@ def test_the_study_has_a_teacher_for_each_seed_skips_what_is_done_and_goes_on_wi
 def test_the_committed_results_match_the_recipes_and_give_the_pages_tables(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(tert, "train", None)  # nothing may be left to train
     results = shutil.copytree(ROOT / "docs/comparison", tmp_path / "results")
-    flags = ["--workers=1", "--only=standing"]  # the tables still hold every result that there is
-    assert main(["study", "tert", "--results", str(results), f"--out={tmp_path / 'runs'}", *flags]) == 0
+    assert main(["study", "tert", "--results", str(results), f"--out={tmp_path / 'runs'}", "--workers=1"]) == 0
     assert not (tmp_path / "runs").exists()
 
     def rows(text):
