@@ -66,7 +66,7 @@ def test_the_study_continues_where_it_stopped_and_refuses_to_mix_settings(tmp_pa
 def test_the_committed_results_match_the_recipe_and_give_the_pages_tables(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(rolldrop, "train", None)  # nothing may be left to train
     results = shutil.copytree(ROOT / "docs/rolldrop", tmp_path / "results")
-    assert main(["study", "rolldrop", "--results", str(results), "--workers=1", "--only=none"]) == 0
+    assert main(["study", "rolldrop", "--results", str(results), "--workers=1"]) == 0
 
     def rows(text):
         return {re.sub(r" +", " ", line) for line in text.splitlines() if line.startswith("| ")}
